@@ -1,0 +1,72 @@
+"""What the suites share: timing, stopping a slow peer, and one row of the table."""
+
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+PEER_LIMIT = 300.0
+LINEAL = str(Path(sys.executable).with_name("lineal"))
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: float
+    finished: bool = True
+    output: str = ""
+
+    def __str__(self) -> str:
+        return f"{'' if self.finished else '> '}{self.seconds:.3g} s"
+
+
+@dataclass(frozen=True)
+class Row:
+    """One line of the table; `result` is a ratio, an accuracy or a size."""
+
+    work: str
+    lineal: str
+    peers: str
+    result: str
+    target: str
+
+    def __str__(self) -> str:
+        return f"| {self.work} | {self.lineal} | {self.peers} | {self.result} | {self.target} |"
+
+
+def timed(function: Callable[[], T], repeats: int = 1) -> tuple[Timing, T]:
+    """The best time of `repeats` calls, and the last call's value."""
+    best = float("inf")
+    for _ in range(repeats):
+        start = time.perf_counter()
+        value = function()
+        best = min(best, time.perf_counter() - start)
+    return Timing(best), value
+
+
+def timed_process(command: Sequence[Any], limit: float = PEER_LIMIT, **options: Any) -> Timing:
+    """Time a whole process, and stop it after `limit` seconds."""
+    start = time.perf_counter()
+    try:
+        done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=limit, **options)
+    except subprocess.TimeoutExpired:
+        return Timing(limit, finished=False)
+    if done.returncode:
+        raise RuntimeError(f"{command} failed:\n{done.stderr}")
+    return Timing(time.perf_counter() - start, output=done.stdout)
+
+
+def allowance(ours: Timing, ratio: float) -> float:
+    """How long a peer may run: the target ratio, or five minutes."""
+    return min(ours.seconds * ratio, PEER_LIMIT)
+
+
+def race(work: str, ours: Timing, peers: dict[str, Timing], target: str, note: str = "") -> Row:
+    """Compare with the fastest peer. A peer that was stopped gives a lower bound."""
+    fastest = min(peers.values(), key=lambda timing: timing.seconds)
+    ratio = f"{'' if fastest.finished else '> '}{fastest.seconds / ours.seconds:.1f}x"
+    listed = "; ".join(f"{name} {timing}" for name, timing in peers.items())
+    return Row(work, str(ours), listed, f"{ratio}; {note}" if note else ratio, target)
