@@ -1,0 +1,66 @@
+"""Representations from their names, and to and from the data that a file can hold."""
+
+import inspect
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lineal import features
+from lineal.data.dataset import Recipe
+from lineal.errors import LinealError, ModelFileError
+from lineal.features.base import Representation
+
+DESCRIPTORS = ("pixels", "hog", "gist", "sift")
+KINDS = (*DESCRIPTORS, "backbone", "joined")
+
+
+def from_name(name: str, **options: Any) -> Representation:
+    """The representation that `--features` names; `a+b` joins two.
+
+    Each option that is not None, such as `size`, `color` or `precision`, goes to the parts that take it.
+    """
+    given = {key: value for key, value in options.items() if value is not None}
+    words = [name] if name.lower().endswith(".onnx") and Path(name).is_file() else name.split("+")
+    parts = [_part(word.strip(), given) for word in words]
+    if unused := sorted(set(given).difference(*(part.get_params() for part in parts))):
+        raise LinealError(f"The features {name!r} have no setting {unused[0]!r}. Leave it out.")
+    return parts[0] if len(parts) == 1 else features.Joined(parts)
+
+
+def _part(word: str, options: dict[str, Any]) -> Representation:
+    if word.lower() in DESCRIPTORS:
+        kind, model = _kind(word.lower()), {}
+    elif re.search(r"dinov2|^timm:|\.onnx$", word, re.IGNORECASE) or (word and Path(word).is_dir()):
+        kind, model = _kind("backbone"), {"model": word}
+    else:
+        raise LinealError(
+            f"There are no features called {word!r}. Choose dinov2, dinov2-base, {', '.join(DESCRIPTORS)}, "
+            "timm:NAME or an .onnx file, or join two with +."
+        )
+    taken = inspect.signature(kind).parameters
+    return kind(**model, **{key: value for key, value in options.items() if key in taken})
+
+
+def _kind(name: str) -> type[Representation]:
+    return getattr(features, name.capitalize())
+
+
+def to_recipe(representation: Representation) -> Recipe:
+    """Everything needed to make the same features again: a dict for JSON, and named arrays."""
+    settings, arrays = representation._state()
+    return {"name": representation.name, "version": representation.version, "settings": settings}, arrays
+
+
+def from_recipe(recipe: dict[str, Any], arrays: dict[str, np.ndarray]) -> Representation:
+    """The inverse of `to_recipe`. A recipe is data: it can name only lineal's own representations."""
+    try:
+        name, version = recipe["name"], recipe["version"]
+        if name not in KINDS or version != _kind(name).version:
+            raise ModelFileError(
+                f"This release of lineal cannot make the features {name!r}, version {version}. Upgrade lineal."
+            )
+        return _kind(name)._restore(recipe["settings"], arrays)
+    except (KeyError, TypeError) as error:
+        raise ModelFileError(f"The saved feature recipe is damaged ({error}).") from error
