@@ -1,16 +1,24 @@
 """Labelled images, or saved features, as every reader returns them."""
 
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lineal.data.decode import Images, source_name
+from lineal.data.decode import Images, as_images, source_name
+from lineal.errors import DataError
 
 Recipe = tuple[dict[str, Any], dict[str, np.ndarray]]
 """How features are made: settings that fit in JSON, and learned arrays."""
+
+SPLIT_NAMES = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["val", "valid", "validation", "dev"], "val"),
+    **dict.fromkeys(["test", "testing"], "test"),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,3 +78,34 @@ class Dataset:
     def splits(self) -> dict[str, Split]:
         """The splits that exist, by name."""
         return {name: split for name, split in vars(self).items() if split is not None}
+
+
+def labelled(images: Images, labels: ArrayLike) -> Split:
+    """Images given in Python with their labels, in the order given."""
+    images, values = as_images(images), np.asarray(labels)
+    if values.shape != (len(images),):
+        raise DataError(
+            f"Each of the {len(images):,} images needs one label, but the labels have shape {values.shape}."
+        )
+    if not len(values):
+        raise DataError("There are no images.")
+    for index, label in enumerate(np.asarray(labels, object)):
+        if label is None or (isinstance(label, float | np.floating) and np.isnan(label)):
+            raise DataError(f"There is no label for {source_name(images[index], index)}.")
+    if values.dtype.kind in "OUT" and all(isinstance(label, str) for label in values):
+        values = np.array([composed(label) for label in values])
+    return Split(values, images)
+
+
+def from_files(files: Iterable[tuple[str, str]]) -> Split:
+    """(label, path) pairs, sorted so that no result depends on the order in which they were listed."""
+    pairs = [(composed(label), path) for label, path in files]
+    pairs.sort(key=lambda pair: (pair[0], composed(pair[1])))
+    return Split(np.array([label for label, _ in pairs]), [path for _, path in pairs])
+
+
+def composed(text: str) -> str:
+    """One spelling for the two ways of storing an accent. Bytes that are not text become escapes."""
+    if text.isascii():
+        return text
+    return unicodedata.normalize("NFC", text).encode(errors="backslashreplace").decode()

@@ -1,18 +1,53 @@
 """Any image, as upright 8-bit RGB."""
 
-import io
 import os
-from collections.abc import Sequence
-from pathlib import Path
+import threading
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image
 
+from lineal.data import color, formats
 from lineal.errors import DataError
 
 Source = str | os.PathLike | Image.Image | np.ndarray
 Images = Sequence[Source] | np.ndarray
+
+MAX_PIXELS = 250_000_000
+MAX_FILE_BYTES = 2**30
+SMALL_PIXELS = 128 * 128
+"""An image up to this size is always decoded whole."""
+_HUGE_PIXELS = 50_000_000
+_one_huge_image = threading.RLock()
+
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+
+def read_image(path: str | os.PathLike[str]) -> np.ndarray:
+    """The picture in a file: upright, RGB, uint8, (height, width, 3)."""
+    with quiet_decoders():
+        return np.array(open_image(path))
+
+
+def open_image(source: Source, min_side: int | None = None) -> Image.Image:
+    """An upright RGB image. A JPEG may come smaller, with both sides still `min_side` or more."""
+    try:
+        with decoded(content_of(source), [min_side]) as (image,):
+            return image
+    except DataError as error:
+        name = source if isinstance(source, str | os.PathLike) else "the image"
+        raise DataError(f"Cannot read {name}: {error}.") from error
 
 
 def source_name(source: Any, index: int) -> str:
@@ -20,22 +55,118 @@ def source_name(source: Any, index: int) -> str:
     return os.fsdecode(source) if isinstance(source, str | os.PathLike) else f"image {index}"
 
 
-def read_image(path: str | os.PathLike[str]) -> np.ndarray:
-    """The picture in a file: upright, RGB, uint8, (height, width, 3)."""
-    return np.array(open_image(path))
+def as_images(images: Any) -> Images:
+    """A user's collection of images as something to index: one array of them, or a list."""
+    if isinstance(images, str | bytes | os.PathLike | Image.Image) or not hasattr(images, "__iter__"):
+        raise DataError(f"Expected a list of images, not one {type(images).__name__}. Put it in a list.")
+    if hasattr(images, "__array__") and (array := np.asarray(images)).dtype.kind not in "OUT":
+        one_color_image = array.ndim == 3 and array.shape[2] in (3, 4)
+        if array.dtype != np.uint8 or array.shape[3:] not in ((), (1,), (3,), (4,)) or array.ndim < 3:
+            raise DataError(
+                "An array of images must be uint8, and (n, height, width) or (n, height, width, 3). "
+                f"This one is {array.dtype}, {array.shape}."
+            )
+        if one_color_image:
+            raise DataError(f"An array of shape {array.shape} looks like one colour image. Put it in a list.")
+        return array
+    return list(np.asarray(images).ravel() if hasattr(images, "__array__") else images)
 
 
-def open_image(source: Source, min_side: int | None = None) -> Image.Image:
-    """An upright RGB image. A JPEG may come smaller, with both sides still `min_side` or more."""
+def content_of(source: Source, limit: int = MAX_FILE_BYTES) -> bytes | Image.Image:
+    """A file's bytes, or an image in memory. Here and in `decoded`, an error gives the reason alone."""
+    if isinstance(source, str | os.PathLike):
+        return _read_file(os.fspath(source), limit)
+    if isinstance(source, Image.Image):
+        return source
+    if not isinstance(source, np.ndarray):
+        raise DataError(f"expected a path, a PIL image or a uint8 array, not {type(source).__name__}")
+    if source.dtype != np.uint8 or source.ndim < 2 or source.shape[2:] not in ((), (1,), (3,), (4,)):
+        raise DataError(
+            f"expected uint8, (height, width) or (height, width, 3), not {source.dtype}, {source.shape}"
+        )
+    return Image.fromarray(source[..., 0] if source.shape[2:] == (1,) else source)
+
+
+def _read_file(path: str, limit: int) -> bytes:
+    # These open as TIFFs, but what Pillow finds in them is a thumbnail.
+    if path.lower().endswith(formats.RAW_SUFFIXES):
+        raise DataError("camera RAW files are not read; export them as JPEG")
     try:
-        if isinstance(source, np.ndarray):
-            image = Image.fromarray(source)
-        elif isinstance(source, Image.Image):
-            image = source
-        else:
-            image = Image.open(io.BytesIO(Path(source).read_bytes()))
-            if min_side:
-                image.draft(None, (min_side, min_side))
-        return ImageOps.exif_transpose(image).convert("RGB")
+        size = os.stat(path).st_size  # noqa: PTH116 (making a Path takes as long as reading a small file)
+        if size > limit:
+            raise DataError(f"the file is over the limit of {limit >> 20} MB")
+        if size == 0:  # also a pipe or a device, which might never end
+            return b""
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+            return file.readall()
     except OSError as error:
-        raise DataError(f"{source_name(source, 0)}: {error}") from error
+        raise DataError(str(error.strerror).lower()) from error
+
+
+@contextmanager
+def decoded(content: bytes | Image.Image, min_sides: Sequence[int | None]) -> Iterator[list[Image.Image]]:
+    """The upright RGB picture for each of `min_sides`. Those that need the same scale share one decoding.
+
+    Huge images take turns inside this block, so that memory does not grow with the number of cores.
+    """
+    header = header_of(content)
+    huge = header.width * header.height > _HUGE_PIXELS
+    drafts = isinstance(content, bytes) and header.format == "JPEG"
+    scales = [_jpeg_scale(header.size, side) if drafts else 1 for side in min_sides]
+    with _one_huge_image if huge else nullcontext():
+        pictures = {
+            scale: picture_of(header_of(content) if later else header, scale)
+            for later, scale in enumerate(set(scales))
+        }
+        yield [pictures[scale] for scale in scales]
+
+
+def header_of(content: bytes | Image.Image) -> Image.Image:
+    """An image of an allowed size, whose pixels may not be decoded yet."""
+    try:
+        image = formats.read_header(content) if isinstance(content, bytes) else content
+    except Exception as error:  # decoders report damage with errors of a dozen types
+        raise _unreadable(error) from error
+    if not 0 < image.width * image.height <= MAX_PIXELS:
+        raise DataError(f"it has {image.width:,} x {image.height:,} pixels, and the limit is {MAX_PIXELS:,}")
+    if isinstance(content, bytes) and image.format == "PNG" and "transparency" in image.info:
+        color.scale_transparent_color(image, bits=content[24])
+    return image
+
+
+def picture_of(image: Image.Image, scale: int = 1) -> Image.Image:
+    """Decode a header to upright RGB; a JPEG can be `scale` times smaller."""
+    try:
+        if scale > 1:
+            image.draft(None, (image.width // scale, image.height // scale))
+        image.load()
+        turn = None
+        with suppress(Exception):  # damaged metadata does not spoil the picture
+            turn = _UPRIGHT.get(image.getexif()[ExifTags.Base.Orientation])
+        picture = color.to_rgb(image)
+        return picture if turn is None else picture.transpose(turn)
+    except Exception as error:
+        raise _unreadable(error) from error
+
+
+def _jpeg_scale(size: tuple[int, int], min_side: int | None) -> int:
+    if not min_side or size[0] * size[1] <= SMALL_PIXELS:
+        return 1
+    return next((scale for scale in (8, 4, 2) if min(size) // scale >= min_side), 1)
+
+
+def _unreadable(error: Exception) -> DataError:
+    if isinstance(error, DataError):
+        return DataError(*error.args)
+    if "truncated" in str(error).lower():
+        return DataError("the file is cut off")
+    detail = " ".join(str(error).split()) or type(error).__name__
+    return DataError(f"the image is damaged or of an unsupported kind ({detail})")
+
+
+@contextmanager
+def quiet_decoders() -> Iterator[None]:
+    """Hide Pillow's remarks on metadata, which name no file. Enter it outside any worker threads."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module=r"PIL\.")
+        yield

@@ -1,16 +1,21 @@
 """What every representation shares: the transformer interface, and the hooks that a new one fills in."""
 
-from collections.abc import Callable, Iterator, Sequence
+import os
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing, suppress
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from PIL import Image
 from sklearn.base import BaseEstimator, TransformerMixin
 
+from lineal.data import decode
 from lineal.data.dataset import Recipe
-from lineal.data.decode import Images
+from lineal.data.decode import Images, as_images
+from lineal.errors import DataError
 from lineal.features import extraction
-from lineal.features.extraction import Allocate, Extraction
+from lineal.features.extraction import Extraction
+from lineal.features.threads import all_cores
 
 T = TypeVar("T")
 
@@ -28,24 +33,46 @@ class Representation(TransformerMixin, BaseEstimator):
     """Raised by any change to the numbers, so that old caches and model files are not misread."""
     default_preprocess: ClassVar[str] = "center"
 
-    def fit(self, images: Images, y: Any = None) -> Self:
-        """Learn what the representation takes from the training images, if anything."""
-        self._learn(extraction.as_images(images))
+    def fit(self, images: Images, y: Any = None, cache: bool = False) -> Self:
+        """Learn what the representation takes from the training images, if anything.
+
+        With `cache`, any features that are computed on the way go through the feature cache.
+        """
+        self._learn(as_images(images))
         return self
 
     def transform(self, images: Images) -> np.ndarray:
         """Float32 features, (n, d). An image that cannot be read raises `DataError`."""
         return self.extract(images, cache=False, strict=True).features
 
-    def extract(
-        self, images: Images, cache: bool = True, out: Allocate | None = None, strict: bool = False
-    ) -> Extraction:
+    def extract(self, images: Images, cache: bool = True, strict: bool = False) -> Extraction:
         """The features of the images that can be read, and the reason for each that cannot.
 
-        `out` makes the (n, d) array to fill, such as a memory map. `strict` raises at the first bad image.
+        `strict` raises at the first bad image. If none can be read, the features are (0, 0).
         """
+        images = as_images(images)
+        features, kept, digests = np.empty((0, 0), np.float32), [np.empty(0, int)], [np.empty(0, np.uint64)]
+        skipped: list[tuple[str, str]] = []
+        filled = computed = 0
+        with closing(self.stream(images, cache)) as pieces:
+            for piece in pieces:
+                if strict and piece.skipped:
+                    raise DataError("Cannot read {}: {}.".format(*piece.skipped[0]))
+                skipped += piece.skipped
+                computed += piece.computed
+                if len(piece.kept):
+                    if not filled:
+                        features = _allocate(len(images), piece.features.shape[1])
+                    features[filled : (filled := filled + len(piece.kept))] = piece.features
+                    kept.append(piece.kept)
+                    digests.append(piece.digests)
+        return Extraction(features[:filled], np.concatenate(kept), np.concatenate(digests), skipped, computed)
+
+    def stream(self, images: Images, cache: bool = True) -> Generator[Extraction, None, None]:
+        """`extract` a few hundred images at a time, in order, for more features than fit in memory."""
         self._start()
-        return extraction.extract(self, extraction.as_images(images), cache, out, strict)
+        with closing(extraction.stream([self], as_images(images), cache)) as windows:
+            yield from (piece for (piece,) in windows)
 
     def _learn(self, images: Images) -> None:
         """Set fitted attributes; `_sample` reads the images."""
@@ -69,6 +96,10 @@ class Representation(TransformerMixin, BaseEstimator):
         """Prepared images to (len(batch), d) features."""
         return np.stack(batch).reshape(len(batch), -1)
 
+    def _compute_stack(self, pictures: np.ndarray) -> np.ndarray | None:
+        """The same features for small images, (n, height, width, 3), if that is quicker than the cache."""
+        return None
+
     def _state(self) -> Recipe:
         """All that the numbers depend on: it is saved in model files and keys the cache."""
         return self.get_params(), {}
@@ -78,10 +109,45 @@ class Representation(TransformerMixin, BaseEstimator):
         """The inverse of `_state`."""
         return cls(**settings)
 
-    def _sample(self, images: Images, count: int, function: Callable[[Image.Image], T]) -> Iterator[T]:
+    def _recipe(self) -> Recipe:
+        settings, arrays = self._state()
+        return {"name": self.name, "version": self.version, "settings": settings}, arrays
+
+    def _sample(
+        self, images: Images, count: int, function: Callable[[Image.Image], T]
+    ) -> Generator[T, None, None]:
         """`function` of up to `count` evenly spaced images, in order, leaving out the unreadable."""
-        return extraction.sample(images, count, function, self._min_side())
+
+        def visit(source: decode.Source) -> list[T]:
+            with (
+                suppress(DataError),
+                decode.decoded(decode.content_of(source), [self._min_side()]) as (image,),
+            ):
+                return [function(image)]
+            return []
+
+        with all_cores(min(count, len(images))) as threads:
+            for results in threads.map(visit, evenly_spaced(images, count)):
+                yield from results
 
     def __sklearn_is_fitted__(self) -> bool:
         """Most representations learn nothing; one that does checks for itself in `_start`."""
         return True
+
+
+def evenly_spaced(images: Images, count: int) -> Images:
+    """Up to `count` of the images. Of a list sorted by class, each class gets its share."""
+    rows = np.linspace(0, len(images) - 1, min(count, len(images))).round().astype(int)
+    return images[rows] if isinstance(images, np.ndarray) else [images[row] for row in rows]
+
+
+def _allocate(rows: int, columns: int) -> np.ndarray:
+    """Refuse at once what would fill the memory only after an hour of extraction."""
+    size = 4 * rows * columns
+    if not hasattr(os, "sysconf") or size < os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"):
+        with suppress(MemoryError):
+            return np.empty((rows, columns), np.float32)
+    raise DataError(
+        f"{rows:,} images of {columns:,} features need {size / 1e9:.1f} GB, more than the memory here. "
+        "Choose smaller features, or write them to a folder with `lineal embed` and train on that."
+    )

@@ -1,52 +1,216 @@
-"""Read, decode and describe images on every core."""
+"""Read, decode and describe images on every core, in memory that does not grow with their number.
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any
+Images go through in windows. A thread first *scans* a window: it decodes the small images and hashes the
+others. What the cache then lacks is *described* in batches. Only the caller's thread touches the cache.
+"""
+
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xxhash
+from PIL import Image
 
-from lineal.data.decode import open_image, source_name
+from lineal import progress
+from lineal.data import decode
+from lineal.data.decode import Images
+from lineal.data.digests import picture_digest
+from lineal.data.small import Stack
+from lineal.data.workers import small_decoder
 from lineal.errors import DataError
+from lineal.features.cache import FeatureCache, recipe_key
+from lineal.features.threads import Threads, all_cores
 
-Allocate = Callable[[tuple[int, int]], np.ndarray]
+if TYPE_CHECKING:
+    from lineal.features.base import Representation
+
+WINDOW = 256
 
 
 @dataclass(frozen=True, eq=False)
 class Extraction:
-    """Row i of `features` and of `digests` belongs to image `kept[i]`. Equal pictures have equal digests."""
+    """Row i of `features` and of `digests` belongs to image `kept[i]`. Equal pictures have equal digests.
+
+    `skipped` has the name and the reason for each other image. `computed` counts those not in the cache.
+    """
 
     features: np.ndarray
     kept: np.ndarray
     digests: np.ndarray
     skipped: list[tuple[str, str]]
+    computed: int
 
 
-def as_images(images: Any) -> Any:
-    return images if isinstance(images, np.ndarray) else list(images)
+@dataclass
+class _Window:
+    """Consecutive images on their way through. `blocks` has each part's features, by position."""
+
+    start: int
+    sources: list[Any]
+    digests: np.ndarray
+    missing: np.ndarray  # (images, parts)
+    blocks: dict[int, np.ndarray] = field(default_factory=dict)
+    keys: dict[int, bytes] = field(default_factory=dict)
+    reasons: dict[int, str] = field(default_factory=dict)
+    computed: int = 0
+
+    def fill(self, part: int, rows: Any, features: np.ndarray) -> None:
+        if part not in self.blocks:
+            self.blocks[part] = np.empty((len(self.sources), features.shape[-1]), np.float32)
+        self.blocks[part][rows] = features
+        self.missing[rows, part] = False
 
 
-def sample(images: Any, count: int, function: Any, min_side: int | None) -> Iterator[Any]:
-    for index in np.linspace(0, len(images) - 1, min(count, len(images))).astype(int):
-        try:
-            image = open_image(images[index], min_side)
-        except DataError:
-            continue
-        yield function(image)
+@dataclass
+class _Batch:
+    """Rows of a window to describe. After the `last`, the window is complete."""
+
+    window: _Window
+    rows: list[int]
+    last: bool
+    results: list[tuple[int, int, int, np.ndarray]] = field(
+        default_factory=list
+    )  # part, row, digest, features
 
 
-def extract(part: Any, images: Any, cache: bool, out: Allocate | None, strict: bool) -> Extraction:
-    rows, kept, digests, skipped = [], [], [], []
-    for index, source in enumerate(images):
-        try:
-            image = open_image(source, part._min_side())
-        except DataError as error:
-            if strict:
-                raise
-            skipped.append((source_name(source, index), str(error)))
-            continue
-        rows.append(part._compute([part._prepare(image)])[0])
-        kept.append(index)
-        digests.append(xxhash.xxh3_64_intdigest(image.tobytes()))
-    return Extraction(np.array(rows, np.float32), np.array(kept, int), np.array(digests, np.uint64), skipped)
+def stream(
+    parts: Sequence["Representation"], images: Images, cache: bool
+) -> Generator[list[Extraction], None, None]:
+    """For each window of `images` in order, the features from each of `parts`."""
+    with ExitStack() as stack:
+        advance = stack.enter_context(progress.task("Extracting features", len(images)))
+        store = stack.enter_context(closing(FeatureCache(cache)))
+        decode_small = stack.enter_context(small_decoder(images))
+        threads = stack.enter_context(all_cores(len(images)))
+        yield from _Run(parts, images, store, threads, decode_small, advance).windows()
+
+
+@dataclass
+class _Run:
+    parts: Sequence["Representation"]
+    images: Images
+    cache: FeatureCache
+    threads: Threads
+    decode_small: Callable[[Images], list[Stack]]
+    advance: progress.Advance
+
+    def __post_init__(self) -> None:
+        self.recipes = [recipe_key(part._recipe()) if self.cache.enabled else b"" for part in self.parts]
+
+    def windows(self) -> Iterator[list[Extraction]]:
+        scanned = self.threads.map(self._scan, range(0, len(self.images), WINDOW), ahead=1)
+        batches = (batch for window in scanned for batch in self._batches(window))
+        for batch in self.threads.map(self._describe, batches):
+            self._record(batch)
+            if batch.last:
+                yield self._finish(batch.window)
+
+    def _scan(self, start: int) -> _Window:
+        images = self.images[start : start + WINDOW]
+        missing = np.ones((len(images), len(self.parts)), bool)
+        window = _Window(start, list(images), np.zeros(len(images), np.uint64), missing)
+        for stack in self.decode_small(images):
+            self._take_stack(window, stack)
+        if self.cache.enabled:
+            for row in np.flatnonzero(window.missing.any(axis=1)).tolist():
+                if row not in window.keys and not self.threads.stopping.is_set():
+                    with suppress(DataError):
+                        window.keys[row] = _content_key(decode.content_of(window.sources[row]))
+        return window
+
+    def _take_stack(self, window: _Window, stack: Stack) -> None:
+        window.digests[stack.rows] = stack.digests
+        for index, part in enumerate(self.parts):
+            if (features := part._compute_stack(stack.pictures)) is not None:
+                window.fill(index, stack.rows, features)
+        if not window.missing[stack.rows].any():
+            window.computed += len(stack.rows)
+            return
+        for row, picture, digest in zip(
+            stack.rows.tolist(), stack.pictures, stack.digests.tolist(), strict=True
+        ):
+            window.sources[row], window.keys[row] = picture, digest.to_bytes(8)
+
+    def _batches(self, window: _Window) -> Iterator[_Batch]:
+        for part, recipe in enumerate(self.recipes):
+            keys = {row: recipe + key for row, key in window.keys.items() if window.missing[row, part]}
+            found = self.cache.get(list(keys.values()))
+            for row, key in keys.items():
+                if key in found:
+                    self._accept(window, part, row, *found[key])
+        rows = np.flatnonzero(window.missing.any(axis=1)).tolist()
+        self.advance(len(window.sources) - len(rows))
+        size = max(1, min(max(part._batch_size() for part in self.parts), len(rows) // self.threads.count))
+        for start in range(0, max(1, len(rows)), size):
+            yield _Batch(window, rows[start : start + size], last=start + size >= len(rows))
+
+    def _describe(self, batch: _Batch) -> _Batch:
+        prepared: list[list[tuple[int, int, Any]]] = [[] for _ in self.parts]
+        for row in batch.rows:
+            if self.threads.stopping.is_set():
+                return batch
+            try:
+                for index, digest, item in self._prepare(batch.window, row):
+                    prepared[index].append((row, digest, item))
+            except DataError as error:
+                batch.window.reasons[row] = str(error)
+        for index, part in enumerate(self.parts):
+            for start in range(0, len(prepared[index]), size := part._batch_size()):
+                rows, digests, items = zip(*prepared[index][start : start + size], strict=True)
+                features = part._compute(list(items))
+                batch.results += zip([index] * len(rows), rows, digests, features, strict=True)
+        return batch
+
+    def _prepare(self, window: _Window, row: int) -> list[tuple[int, int, Any]]:
+        """The part, the picture's digest and the prepared image, for each part that lacks this row."""
+        indices = np.flatnonzero(window.missing[row]).tolist()
+        content = decode.content_of(window.sources[row])
+        if self.cache.enabled and isinstance(content, bytes):
+            window.keys[row] = _content_key(content)  # the file may have changed since the scan
+        with decode.decoded(content, [self.parts[index]._min_side() for index in indices]) as pictures:
+            return [
+                (index, picture_digest(picture), self.parts[index]._prepare(picture))
+                for index, picture in zip(indices, pictures, strict=True)
+            ]
+
+    def _record(self, batch: _Batch) -> None:
+        window = batch.window
+        for part, row, digest, features in batch.results:
+            self._accept(window, part, row, digest, features)
+            if row in window.keys:
+                self.cache.put(self.recipes[part] + window.keys[row], digest, features)
+        window.computed += sum(row not in window.reasons for row in batch.rows)
+        self.advance(len(batch.rows))
+
+    @staticmethod
+    def _accept(window: _Window, part: int, row: int, digest: int, features: np.ndarray) -> None:
+        window.fill(part, row, features)
+        if part == 0:
+            window.digests[row] = digest
+
+    def _finish(self, window: _Window) -> list[Extraction]:
+        kept = np.flatnonzero(~window.missing.any(axis=1))
+        skipped = [
+            (decode.source_name(self.images[window.start + row], window.start + row), reason)
+            for row, reason in sorted(window.reasons.items())
+        ]
+        blocks = [window.blocks.get(part, np.empty((0, 0), np.float32)) for part in range(len(self.parts))]
+        return [
+            Extraction(
+                block[kept] if skipped else block,
+                window.start + kept,
+                window.digests[kept],
+                skipped,
+                window.computed,
+            )
+            for block in blocks
+        ]
+
+
+def _content_key(content: bytes | Image.Image) -> bytes:
+    if isinstance(content, bytes):
+        return xxhash.xxh3_128_digest(content)
+    with decode.decoded(content, [None]) as (picture,):
+        return picture_digest(picture).to_bytes(8)

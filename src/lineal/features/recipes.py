@@ -49,8 +49,7 @@ def _kind(name: str) -> type[Representation]:
 
 def to_recipe(representation: Representation) -> Recipe:
     """Everything needed to make the same features again: a dict for JSON, and named arrays."""
-    settings, arrays = representation._state()
-    return {"name": representation.name, "version": representation.version, "settings": settings}, arrays
+    return representation._recipe()
 
 
 def from_recipe(recipe: dict[str, Any], arrays: dict[str, np.ndarray]) -> Representation:
@@ -59,7 +58,7 @@ def from_recipe(recipe: dict[str, Any], arrays: dict[str, np.ndarray]) -> Repres
         name, version = recipe["name"], recipe["version"]
         if name not in KINDS or version != _kind(name).version:
             raise ModelFileError(
-                f"This release of lineal cannot make the features {name!r}, version {version}. Upgrade lineal."
+                f"This lineal cannot make the features {name!r}, version {version}. Upgrade lineal."
             )
         return _kind(name)._restore(recipe["settings"], arrays)
     except (KeyError, TypeError) as error:

@@ -1,0 +1,65 @@
+"""The image formats that lineal reads, known by their first bytes."""
+
+import io
+import re
+from functools import cache
+from importlib import import_module
+
+from PIL import Image
+
+from lineal.errors import DataError
+
+SIGNATURE_LENGTH = 32
+
+# Naming each decoder keeps out those that start another program, as Pillow's EPS decoder does.
+_DECODERS = [
+    (re.compile(signature, re.DOTALL), decoder)
+    for signature, decoder in {
+        rb"\xff\xd8\xff": "PIL.JpegImagePlugin.JpegImageFile",
+        rb"\x89PNG\r\n\x1a\n": "PIL.PngImagePlugin.PngImageFile",
+        rb"RIFF....WEBP": "PIL.WebPImagePlugin.WebPImageFile",
+        rb"....ftyp(.{4})*?avi[fs]": "PIL.AvifImagePlugin.AvifImageFile",
+        rb"....ftyp(he[iv][cxms]|m[is]f1)": "pillow_heif.HeifImageFile",
+        rb"II[*+]\x00|MM\x00[*+]": "PIL.TiffImagePlugin.TiffImageFile",
+        rb"GIF8[79]a": "PIL.GifImagePlugin.GifImageFile",
+        rb"BM.{13}\x00\x00\x00": "PIL.BmpImagePlugin.BmpImageFile",
+        rb"P[1-6]\s+[#\d]": "PIL.PpmImagePlugin.PpmImageFile",
+        rb"\x00\x00\x00\x0cjP  |\xff\x4f\xff\x51": "PIL.Jpeg2KImagePlugin.Jpeg2KImageFile",
+    }.items()
+]
+
+RAW_SUFFIXES = (".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".pef", ".raf", ".rw2", ".srw")
+IMAGE_SUFFIXES = (
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".avif", ".heic", ".heif", ".hif"),
+    *(".tif", ".tiff", ".gif", ".bmp", ".pbm", ".pgm", ".ppm", ".pnm", ".jp2", ".j2k"),
+    # Pictures that cannot be read are listed too, so that they are reported and not passed over.
+    *(".dcm", ".eps", ".exr", ".jxl", ".psd", ".svg", ".tga", *RAW_SUFFIXES),
+)
+
+
+def has_image_suffix(name: str) -> bool:
+    return name.lower().endswith(IMAGE_SUFFIXES)
+
+
+def decoder_name(data: bytes) -> str | None:
+    """The decoder for a file that starts with `data`, if it is an image."""
+    start = data[:SIGNATURE_LENGTH]
+    return next((decoder for signature, decoder in _DECODERS if signature.match(start)), None)
+
+
+def read_header(data: bytes) -> Image.Image:
+    """An image whose size is known and whose pixels are not yet decoded.
+
+    `Image.open` is not used: its pixel limit is global to the process, and refuses a phone's largest photos.
+    """
+    if not data:
+        raise DataError("the file is empty")
+    if (name := decoder_name(data)) is None:
+        raise DataError("not a JPEG, PNG, HEIC, AVIF, WebP, TIFF, GIF, BMP, PNM or JPEG 2000 image")
+    return _decoder(name)(io.BytesIO(data))
+
+
+@cache
+def _decoder(name: str) -> type:
+    module, _, kind = name.rpartition(".")
+    return getattr(import_module(module), kind)

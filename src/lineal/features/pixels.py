@@ -1,0 +1,113 @@
+"""The pixels themselves."""
+
+from collections.abc import Generator, Sequence
+from contextlib import closing, suppress
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from PIL import Image
+from sklearn.base import clone
+
+from lineal.data import decode
+from lineal.data.dataset import Recipe
+from lineal.data.decode import Images, as_images
+from lineal.errors import DataError, LinealError
+from lineal.features.base import Representation, evenly_spaced
+from lineal.features.extraction import Extraction
+
+DEFAULT_SIZE = (32, 32)
+MAX_KEPT_PIXELS = 64 * 64
+MAX_SIDE = 512
+_SAMPLE = 256
+
+
+class Pixels(Representation):
+    """The image resized, row by row with R, G and B interleaved, divided by 255.
+
+    `size` is a side or (width, height); the whole image is resized to it (bicubic), without cropping.
+    Left as None, it is the images' own size if they share one of at most 64 x 64 pixels, and otherwise 32.
+    `color=False` gives one grey value a pixel; left as None, that is chosen if the images are all grey.
+    `fit` makes both choices, `size_` and `color_`, from 256 evenly spaced images.
+    """
+
+    name = "pixels"
+
+    def __init__(self, size: int | tuple[int, int] | None = None, color: bool | None = None) -> None:
+        self.size = size
+        self.color = color
+
+    def stream(self, images: Images, cache: bool = True) -> Generator[Extraction, None, None]:
+        """Unfitted, the choices are made for these images alone."""
+        images = as_images(images)
+        fitted = self if hasattr(self, "size_") else clone(self).fit(images)
+        return Representation.stream(fitted, images, cache)
+
+    def _learn(self, images: Images) -> None:
+        size = None if self.size is None else _width_and_height(self.size)
+        if self.color not in (None, True, False):
+            raise LinealError(f"color must be True, False or None, not {self.color!r}.")
+        sample = evenly_spaced(images, _SAMPLE)
+        self.size_ = size or _shared_small_size(sample) or DEFAULT_SIZE
+        self.color_ = self._any_color(sample) if self.color is None else bool(self.color)
+
+    def _any_color(self, sample: Images) -> bool:
+        with closing(self._sample(sample, _SAMPLE, _has_color)) as answers:
+            return any(answers)
+
+    def _min_side(self) -> int:
+        return max(self.size_)
+
+    def _prepare(self, image: Image.Image) -> np.ndarray:
+        image = image.resize(self.size_, Image.Resampling.BICUBIC, reducing_gap=3.0)
+        return np.asarray(image if self.color_ else image.convert("L"))
+
+    def _batch_size(self) -> int:
+        return 4
+
+    def _compute(self, batch: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
+        return np.asarray(batch).reshape(len(batch), -1) / np.float32(255)
+
+    def _compute_stack(self, pictures: np.ndarray) -> np.ndarray:
+        count, height, width, _ = pictures.shape
+        if (width, height) != self.size_:
+            return self._compute([self._prepare(Image.fromarray(picture)) for picture in pictures])
+        if not self.color_:
+            pictures = np.asarray(Image.fromarray(pictures.reshape(-1, width, 3)).convert("L"))
+        return self._compute(pictures.reshape(count, -1))
+
+    def _state(self) -> Recipe:
+        if not hasattr(self, "size_"):
+            return self.get_params(), {}
+        return {"size": list(self.size_), "color": self.color_}, {}
+
+    @classmethod
+    def _restore(cls, settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
+        pixels = cls(**settings)
+        return pixels if None in (pixels.size, pixels.color) else pixels.fit([])
+
+
+def _width_and_height(size: Any) -> tuple[int, int]:
+    sides = tuple(size) if isinstance(size, tuple | list) else (size, size)
+    if len(sides) != 2 or not all(isinstance(side, Integral) and int(side) >= 1 for side in sides):
+        raise LinealError(f"size must be a positive whole number or (width, height), not {size!r}.")
+    if sides[0] * sides[1] > MAX_SIDE**2:
+        raise LinealError(f"size {size!r} is over the limit of {MAX_SIDE} x {MAX_SIDE} pixels.")
+    return int(sides[0]), int(sides[1])
+
+
+def _shared_small_size(images: Images) -> tuple[int, int] | None:
+    sizes = set()
+    with decode.quiet_decoders():
+        for source in images:
+            with suppress(DataError):
+                header = decode.header_of(decode.content_of(source))
+                if header.width * header.height > MAX_KEPT_PIXELS:
+                    return None
+                sizes.add(decode.picture_of(header).size)
+    return sizes.pop() if len(sizes) == 1 else None
+
+
+def _has_color(image: Image.Image) -> bool:
+    red, green, blue = (band.tobytes() for band in image.split())
+    return not red == green == blue
