@@ -1,0 +1,49 @@
+"""Turn the user's choice of features and device into a representation."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from sklearn.base import clone
+
+from lineal.errors import LinealError, import_extra
+from lineal.features.base import Representation
+from lineal.features.recipes import from_name
+
+
+def choose_representation(features: Any, data: Any, device: str, **options: Any) -> Representation:
+    """`features` is a name, a representation or None: DINOv2, but pixels for `digits`, which is offline."""
+    if features is None:
+        offline = isinstance(data, str | os.PathLike) and str(data) == "digits" and not Path(data).exists()
+        features = "pixels" if offline else "dinov2"
+    if isinstance(features, str | os.PathLike):
+        return on_device(from_name(os.fspath(features), **options), device)
+    if not isinstance(features, Representation):
+        raise LinealError(
+            f"features is a name such as 'dinov2', or one of lineal.features, not {features!r}."
+        )
+    if given := [name for name, value in options.items() if value is not None]:
+        raise LinealError(f"Set {given[0]} on the representation itself, or give the features by name.")
+    return on_device(clone(features), device)
+
+
+def on_device(representation: Representation, device: str) -> Representation:
+    """Move the parts that can run on `device` there; the others stay on the CPU."""
+    if device != "cpu":
+        if "device" in representation.get_params():
+            representation.set_params(device=device)
+        for part in [*getattr(representation, "parts", ()), *getattr(representation, "parts_", ())]:
+            on_device(part, device)
+    return representation
+
+
+def check_device(device: str) -> None:
+    if device == "cpu":
+        return
+    if str(device).partition(":")[0] not in ("cpu", "cuda"):
+        raise LinealError(f"There is no device {device!r}. Choose cpu, cuda or cuda:N.")
+    torch = import_extra("torch", "torch", f"The device {device!r}")
+    try:
+        torch.empty(1, device=device)
+    except (AssertionError, RuntimeError) as error:
+        raise LinealError(f"The device {device!r} is not available: {str(error).splitlines()[0]}") from error

@@ -1,0 +1,210 @@
+"""The commands. Each imports what it needs when it runs, so that `--help` stays quick."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import lineal
+from lineal.cli import options as opt
+from lineal.cli.outputs import MODEL_SUFFIX, check_output, feature_files, free_model_name
+from lineal.cli.terminal import plain
+from lineal.errors import LinealError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog="To start, put each class's images in a folder of its own, and run: lineal train photos/",
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print("lineal", lineal.__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """From labelled images to the provably best linear classifier, with nothing to tune."""
+
+
+@app.command()
+def train(
+    data: opt.Data,
+    output: opt.ModelOutput = None,
+    features: opt.Features = None,
+    size: opt.Size = None,
+    color: opt.Color = None,
+    precision: opt.Precision = None,
+    preprocess: opt.Preprocess = None,
+    components: opt.Components = None,
+    loss: opt.Loss = "softmax",
+    penalty: opt.Penalty = "l2",
+    reg: opt.Reg = "auto",
+    beta: opt.Beta = 1.0,
+    class_weight: opt.ClassWeight = None,
+    solver: opt.Solver = "auto",
+    val: opt.Val = None,
+    test: opt.Test = None,
+    folds: opt.Folds = None,
+    repeats: opt.Repeats = 1,
+    seed: opt.Seed = 0,
+    learning_rate: opt.LearningRate = None,
+    batch_size: opt.BatchSize = 128,
+    epochs: opt.Epochs = 20,
+    report: opt.Report = None,
+    json: opt.Json = False,
+    device: opt.Device = "cpu",
+    no_cache: opt.NoCache = False,
+) -> None:
+    """Train a classifier, measure it on held-out images, and save it."""
+    from lineal.cli import summary
+
+    inputs = [data, val, test, *feature_files(features)]
+    check_output(output or free_model_name(), MODEL_SUFFIX, inputs)
+    if report:
+        check_output(report, ".html", inputs)
+        if report.resolve() == (output or free_model_name()).resolve():
+            raise LinealError(f"The model and the report cannot both go to {report}.")
+    model = lineal.ImageClassifier(
+        features,
+        size=opt.parse_size(size),
+        color=color,
+        precision=precision,
+        preprocess=preprocess,
+        n_components=components,
+        loss=loss,
+        penalty=penalty,
+        reg=opt.number_or_text(reg),
+        beta=beta,
+        class_weight=opt.parse_class_weight(class_weight),
+        solver=solver,
+        learning_rate=learning_rate,
+        batch_size=batch_size,
+        epochs=epochs,
+        cv=folds,
+        repeats=repeats,
+        device=device,
+        cache=not no_cache,
+        random_state=seed,
+    )
+    model.fit(data, val=opt.data_or_fraction(val), test=opt.data_or_fraction(test))
+    output = output or free_model_name()
+    model.save(output)
+    summary.show_training(model, output, json)
+    if report:
+        model.report(report)
+        summary.show_report(report, json)
+
+
+@app.command()
+def evaluate(
+    model: opt.Model,
+    data: opt.Data,
+    report: opt.Report = None,
+    json: opt.Json = False,
+    device: opt.Device = "cpu",
+    no_cache: opt.NoCache = False,
+) -> None:
+    """Measure a model on labelled images: the test split of DATA if it has one."""
+    from lineal.cli import summary
+
+    if report:
+        check_output(report, ".html", [model, data])
+    classifier = lineal.load(model, device, cache=not no_cache)
+    scored = classifier.score_data(data)
+    summary.show_evaluation(scored.evaluation(classifier.classes_), json)
+    if report:
+        from lineal.report import write_report
+
+        write_report(classifier, report, scored)
+        summary.show_report(report, json)
+
+
+@app.command()
+def predict(
+    model: opt.Model,
+    paths: opt.Paths,
+    top: opt.Top = 1,
+    csv: opt.Csv = False,
+    json: opt.Json = False,
+    device: opt.Device = "cpu",
+    no_cache: opt.NoCache = False,
+) -> None:
+    """Classify new images."""
+    if csv and json:
+        raise LinealError("Give --csv or --json, not both.")
+    from lineal.cli.predictions import print_predictions
+
+    classifier = lineal.load(model, device, cache=not no_cache)
+    print_predictions(classifier, paths, top, "csv" if csv else "json" if json else "text")
+
+
+@app.command()
+def embed(
+    data: opt.Data,
+    output: opt.Output,
+    features: opt.Features = None,
+    size: opt.Size = None,
+    color: opt.Color = None,
+    precision: opt.Precision = None,
+    float16: opt.Float16 = False,
+    device: opt.Device = "cpu",
+    no_cache: opt.NoCache = False,
+) -> None:
+    """Save the features of labelled images, as an .npz file or a folder of .npy files."""
+    from lineal.choices import check_device, choose_representation
+    from lineal.cli import summary
+    from lineal.data import open_data
+    from lineal.features import embedding
+
+    check_output(
+        output, ".npz" if output.suffix.lower() == ".npz" else None, [data, *feature_files(features)]
+    )
+    check_device(device)
+    settings = {"size": opt.parse_size(size), "color": color, "precision": precision}
+    representation = choose_representation(features, data, device, **settings)
+    dtype = "float16" if float16 else "float32"
+    summary.show_embedding(
+        embedding.embed(open_data(data), representation, output, not no_cache, dtype), output
+    )
+
+
+@app.command()
+def export(model: opt.Model, output: opt.Output) -> None:
+    """Write a model as one ONNX file, to run without lineal."""
+    from lineal.cli import summary
+
+    check_output(output, ".onnx", [model])
+    summary.show_export(lineal.load(model).export(output), output)
+
+
+@app.command()
+def explore(output: opt.Output = Path("explorer.html")) -> None:
+    """Write a page on which to drag points and watch a linear classifier learn."""
+    from lineal.report import write_explorer
+
+    check_output(output, ".html")
+    write_explorer(output)
+    print(f"Wrote {plain(output)}. Open it in a browser.")
+
+
+@app.command()
+def cache(clear: opt.Clear = False) -> None:
+    """Show the feature cache, or clear it."""
+    from lineal.features import cache as feature_cache
+
+    usage = feature_cache.usage()
+    held = f"{usage.entries:,} feature vectors, {usage.bytes / 1e6:,.1f} MB"
+    if clear:
+        feature_cache.clear()
+        print(f"Deleted {held}. Downloaded models and data sets stay in {plain(usage.path.parent)}")
+    else:
+        print(f"{plain(usage.path)}\n{held} of at most {usage.limit / 1e6:,.0f} MB")

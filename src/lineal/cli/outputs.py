@@ -1,0 +1,75 @@
+"""Check where results will go before any long work starts."""
+
+import itertools
+import os
+import tempfile
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from lineal.errors import LinealError, ModelFileError
+
+MODEL_SUFFIX = ".safetensors"
+
+
+def free_model_name() -> Path:
+    """model.safetensors, or else the first free one of model-2.safetensors, model-3.safetensors, ..."""
+    numbered = (f"model-{number}" for number in itertools.count(2))
+    names = (Path(f"{stem}{MODEL_SUFFIX}") for stem in itertools.chain(["model"], numbered))
+    return next(name for name in names if not os.path.lexists(name))
+
+
+def check_output(path: Path, suffix: str | None, inputs: Iterable[object] = ()) -> None:
+    """Refuse a path that cannot be written, or whose writing would destroy something else.
+
+    `suffix` is the usual one for this kind of file, or None for a folder. Only a file of the same kind is
+    replaced, which protects the images and other files that an input merely refers to.
+    """
+    if path.exists():
+        if any(_same(path, source) for source in inputs):
+            raise LinealError(f"{path} is an input of this command. Choose another name for the output.")
+        _check_replaceable(path, suffix)
+    target = path.resolve()
+    folder = next(parent for parent in (target, *target.parents) if parent.exists())
+    try:
+        tempfile.TemporaryFile(dir=folder.parent if folder == target and suffix else folder).close()
+    except OSError as error:
+        raise LinealError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
+
+
+def feature_files(features: str | None) -> list[Path]:
+    """The files that a `--features` value may name, directly or as the weights in a folder."""
+    words = [features, *features.split("+")] if features else []
+    return [path for word in words for path in (Path(word), Path(word, f"model{MODEL_SUFFIX}"))]
+
+
+def _same(path: Path, source: object) -> bool:
+    with suppress(OSError):
+        return isinstance(source, str | Path) and path.samefile(source)
+    return False
+
+
+def _check_replaceable(path: Path, suffix: str | None) -> None:
+    if suffix is None:
+        if not path.is_dir():
+            raise LinealError(f"{path} is a file. Give a name that ends in .npz, or a folder.")
+    elif path.is_dir():
+        raise LinealError(f"{path} is a folder. Give a file name, such as {path / f'result{suffix}'}.")
+    elif not path.is_file() or not os.access(path, os.W_OK):
+        raise LinealError(f"Cannot write {path}: it is read-only, or not an ordinary file.")
+    elif (
+        path.suffix.lower() != suffix
+        and path.stat().st_size
+        and not (suffix == MODEL_SUFFIX and _is_model(path))
+    ):
+        raise LinealError(
+            f"{path} exists and is not a {suffix} file. Choose another name, or delete it first."
+        )
+
+
+def _is_model(path: Path) -> bool:
+    from lineal.model_file import read_file
+
+    with suppress(ModelFileError):
+        return bool(read_file(path))
+    return False

@@ -1,0 +1,98 @@
+"""The rows that `lineal predict` prints, as text, CSV or JSON."""
+
+import csv
+import json
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lineal import data as datasets
+from lineal.big_arrays import row_blocks
+from lineal.classifier import ImageClassifier
+from lineal.cli.terminal import plain
+from lineal.errors import DataError
+from lineal.metrics import ranking
+from lineal.samples import held_out_sample, require_representation
+
+Row = dict[str, Any]
+"""{path, label, top: [{label, probability}, ...]} or {path, error}."""
+
+_WIDEST_COLUMN = 48
+
+
+def print_predictions(model: ImageClassifier, paths: Sequence[str], top: int, form: str) -> None:
+    """Print a row for every image, then raise `DataError` if any of them could not be read."""
+    top = min(top, len(model.classes_))
+    saved = len(paths) == 1 and (Path(paths[0]).suffix.lower() == ".npz" or Path(paths[0], "X.npy").is_file())
+    rows = list(_feature_rows(model, paths[0], top) if saved else _image_rows(model, paths, top))
+    if form == "json":
+        print(json.dumps(rows))
+    elif form == "csv":
+        csv.writer(sys.stdout, lineterminator="\n").writerows(_table(rows, top))
+    else:
+        print(*_lines(rows), sep="\n")
+    if failed := sum("error" in row for row in rows):
+        sys.stdout.flush()
+        raise DataError(f"{failed:,} of the {len(rows):,} files could not be read.")
+
+
+def cell(value: object) -> str:
+    """`value` as a CSV cell that a spreadsheet will not run as a formula."""
+    text = plain(value)
+    formula = text.lstrip().startswith(("=", "+", "-", "@")) and not re.fullmatch(r"-\d+(\.\d+)?", text)
+    # Some spreadsheets split at semicolons, whatever the file's own separator is.
+    return re.sub(r""";(?=[\s"]*[=+\-@])""", ";'", f"'{text}" if formula else text)
+
+
+def _image_rows(model: ImageClassifier, paths: Sequence[str], top: int) -> Iterator[Row]:
+    representation = require_representation(model.representation_)
+    files, rows, reasons = datasets.find_images(paths), {}, {}
+    with closing(representation.stream(files, model.cache)) as windows:
+        for found in windows:
+            reasons.update(found.skipped)
+            if len(found.kept):
+                rows.update(
+                    zip(
+                        found.kept.tolist(),
+                        _answers(model, model.scores_from_features(found.features), top),
+                        strict=True,
+                    )
+                )
+    for index, file in enumerate(files):
+        yield {"path": file, **(rows.get(index) or {"error": reasons[file]})}
+
+
+def _feature_rows(model: ImageClassifier, path: str, top: int) -> Iterator[Row]:
+    sample = held_out_sample(path).described(model.representation_, model.cache)
+    names, scores = sample.split.names, model.scores_from_features(sample.features)
+    for block in row_blocks(scores):
+        for name, answer in zip(names[block], _answers(model, scores[block], top), strict=True):
+            yield {"path": name, **answer}
+
+
+def _answers(model: ImageClassifier, scores: np.ndarray, top: int) -> Iterator[Row]:
+    best = ranking(scores, top)
+    chances = np.take_along_axis(model.probabilities(scores), best, axis=1)
+    for labels, probabilities in zip(model.classes_[best].tolist(), chances.tolist(), strict=True):
+        ranked = [{"label": label, "probability": p} for label, p in zip(labels, probabilities, strict=True)]
+        yield {"label": labels[0], "top": ranked}
+
+
+def _table(rows: Iterable[Row], top: int) -> Iterator[list[str]]:
+    endings = ["", *(f"_{place}" for place in range(2, top + 1))]
+    yield ["path", *(name + ending for ending in endings for name in ("label", "probability")), "error"]
+    for row in rows:
+        answers = [text for t in row.get("top", ()) for text in (cell(t["label"]), f"{t['probability']:.6f}")]
+        yield [cell(row["path"]), *(answers or [""] * 2 * top), cell(row.get("error", ""))]
+
+
+def _lines(rows: Sequence[Row]) -> Iterator[str]:
+    width = min(max(len(plain(row["path"])) for row in rows), _WIDEST_COLUMN)
+    for row in rows:
+        answers = ", ".join(f"{t['label']} {t['probability']:.1%}" for t in row.get("top", ()))
+        yield f"{plain(row['path']):{width}}  {plain(answers or 'error: ' + row['error'])}"

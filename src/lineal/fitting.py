@@ -1,0 +1,141 @@
+"""The steps of `ImageClassifier.fit`: check everything, divide the rows, describe them, solve, evaluate."""
+
+from dataclasses import replace
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lineal.choices import check_device, choose_representation, on_device
+from lineal.errors import LinealError
+from lineal.features.base import Representation
+from lineal.features.recipes import from_recipe
+from lineal.holdout import Division, check_classes, check_fraction, divide, warn_of_conflicts
+from lineal.metrics import Scored
+from lineal.preprocessing import Preprocessor
+from lineal.samples import as_dataset, class_indices, listing, warn
+from lineal.training import DEFAULT_FOLDS, Solution, Trainer
+
+if TYPE_CHECKING:
+    from lineal.classifier import ImageClassifier
+
+_SOLVER_SETTINGS = (
+    *("loss", "penalty", "beta", "class_weight", "solver", "tol", "max_iter"),
+    *("random_state", "learning_rate", "batch_size", "epochs"),
+)
+
+
+def fit_model(model: "ImageClassifier", data: Any, labels: Any, val: Any, test: Any, groups: Any) -> None:
+    """Set the fitted attributes of `model`. Mistakes are refused before the first image is read."""
+    trainer = _trainer(model, val, test)
+    dataset = as_dataset(data, labels)
+    if model.cv is not None:
+        dataset = replace(dataset, val=None)
+    saved = dataset.train is not None and dataset.train.features is not None
+    representation = (
+        _saved_representation(model, dataset.train) if saved else _new_representation(model, data)
+    )
+    default = representation.default_preprocess if representation else "center"
+    preprocessor = Preprocessor(default if model.preprocess is None else model.preprocess, model.n_components)
+    preprocessor.check_settings()
+
+    rows = divide(dataset, val, test, groups, model.random_state, model.cache)
+    trainer = _with_class_weights(trainer, check_classes(rows.train))
+    rows = _described(rows, representation, model.cache)
+    solution, training = _solve(trainer, rows, preprocessor)
+
+    vars(model).update({f"{name}_": value for name, value in vars(solution).items()})
+    model.representation_, model.preprocess_, model.training_ = representation, preprocessor.method, training
+    model.n_train_, model.training_digests_ = len(rows.train.split), np.unique(rows.train.digests)
+    _evaluate(model, rows, training, test)
+
+
+def _trainer(model: "ImageClassifier", val: Any, test: Any) -> Trainer:
+    check_fraction(val, "validation")
+    check_fraction(test, "test")
+    if val is not None and model.cv is not None:
+        raise LinealError("A validation set or fraction takes the place of the folds. Give one or the other.")
+    cv = val if isinstance(val, Real) else DEFAULT_FOLDS if model.cv is None else model.cv
+    settings = {name: getattr(model, name) for name in _SOLVER_SETTINGS}
+    trainer = Trainer(settings, model.reg, cv, model.repeats, model.device)
+    check_device(model.device)
+    return trainer
+
+
+def _options(model: "ImageClassifier") -> dict[str, Any]:
+    return {"size": model.size, "color": model.color, "precision": model.precision}
+
+
+def _new_representation(model: "ImageClassifier", data: Any) -> Representation:
+    return choose_representation(model.features, data, model.device, **_options(model))
+
+
+def _saved_representation(model: "ImageClassifier", split: Any) -> Representation | None:
+    if given := [
+        name for name, value in {"features": model.features, **_options(model)}.items() if value is not None
+    ]:
+        warn(f"The data holds saved features, so the setting {given[0]!r} has no effect.")
+    return split.recipe and on_device(from_recipe(*split.recipe), model.device)
+
+
+def _with_class_weights(trainer: Trainer, classes: np.ndarray) -> Trainer:
+    """Match the keys of a `class_weight` dict to the classes by name."""
+    weights = trainer.settings["class_weight"]
+    if not isinstance(weights, dict) or not weights:
+        return trainer
+    names = np.array(list(weights))
+    places = class_indices(names, classes)
+    if (places < 0).any():
+        raise LinealError(f"There is a weight for {listing(names[places < 0])}, but no such class.")
+    matched = dict(zip(classes[places].tolist(), weights.values(), strict=True))
+    return replace(trainer, settings={**trainer.settings, "class_weight": matched})
+
+
+def _described(rows: Division, representation: Representation | None, cache: bool) -> Division:
+    """Learn the representation from the training images alone, and give every row its features."""
+    expected = check_classes(rows.train)
+    held_out = [sample and sample.within(expected) for sample in (rows.val, rows.test)]
+    if representation is not None and rows.train.split.features is None:
+        representation.fit(rows.train.split.images, cache=cache)  # type: ignore[arg-type]
+    for sample in filter(None, held_out):
+        sample.check_fits(representation)
+    train = rows.train.described(representation, cache)
+    classes = check_classes(train)
+    if lost := sorted(set(expected.tolist()) - set(classes.tolist())):
+        warn(f"No image of {listing(lost)} can be read, so the model has no such class.")
+    warn_of_conflicts(train)
+    val, test = (sample and sample.within(classes).described(representation, cache) for sample in held_out)
+    for sample in filter(None, (val, test)):
+        if (width := sample.features.shape[1]) != train.features.shape[1]:
+            raise LinealError(
+                f"The {sample.role} rows have {width:,} features, "
+                f"but the training rows have {train.features.shape[1]:,}."
+            )
+    return Division(train, val, test)
+
+
+def _solve(trainer: Trainer, rows: Division, preprocessor: Preprocessor) -> tuple[Solution, Scored]:
+    """The model, and the training and validation rows with their held-out scores."""
+    if rows.val is None:
+        sample, source = rows.train, trainer.source
+        X, y = sample.features, sample.split.labels
+        solution, scores = trainer.cross_validate(X, y, sample.fold_groups(), preprocessor)
+    else:
+        sample, source = rows.train.followed_by(rows.val), "validation set"
+        X, y = sample.features, sample.split.labels
+        solution, scores = trainer.validate(X, y, len(rows.train.split), preprocessor)
+    return solution, Scored(
+        sample.split, X, class_indices(y, solution.classes), scores, source, sample.skipped
+    )
+
+
+def _evaluate(model: "ImageClassifier", rows: Division, training: Scored, test: Any) -> None:
+    validation = training if rows.val is None else model._scored(rows.val, training.source)
+    unscored = np.isnan(validation.scores[:, 0]).all()
+    model.validation_ = None if unscored else validation.evaluation(model.classes_)
+    source = f"test split ({100 * float(test):.3g}%)" if isinstance(test, Real) else "test set"
+    model.testing_ = rows.test and model._scored(rows.test, source)
+    model.test_ = model.testing_ and model.testing_.evaluation(model.classes_)
+    model.skipped_ = [
+        entry for sample in (rows.train, rows.val, rows.test) if sample for entry in sample.skipped
+    ]

@@ -1,0 +1,95 @@
+"""Decide which rows train, validate and test, before anything is learned from any of them."""
+
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from lineal.data import Dataset
+from lineal.errors import DataError, LinealError
+from lineal.features.pixels import Pixels
+from lineal.linear.folds import make_folds
+from lineal.samples import Sample, as_dataset, listing, warn
+
+
+@dataclass(frozen=True)
+class Division:
+    train: Sample
+    val: Sample | None
+    test: Sample | None
+
+
+def check_fraction(value: Any, role: str) -> None:
+    if isinstance(value, Real) and not 0 < float(value) < 1:
+        raise LinealError(f"A {role} fraction lies between 0 and 1, such as 0.2, not {value}.")
+
+
+def divide(dataset: Dataset, val: Any, test: Any, groups: Any, seed: int, cache: bool) -> Division:
+    """`val` and `test` replace the data set's own splits. A `val` fraction is left to cross-validation."""
+    if dataset.train is None:
+        raise DataError(
+            f"There is nothing to train on: the data has only {' and '.join(dataset.splits)} images."
+        )
+    if groups is not None and np.shape(groups) != (len(dataset.train),):
+        raise DataError(
+            f"There are {len(dataset.train):,} training images, but groups has shape {np.shape(groups)}."
+        )
+    train = Sample(dataset.train, "training", None if groups is None else np.asarray(groups))
+    check_classes(train)
+    validation = _held_out(dataset, val, "val", "validation")
+    testing = _held_out(dataset, test, "test", "test")
+    if isinstance(test, Real):
+        train, testing = _set_aside(train, float(test), seed, cache)
+    return Division(train, validation, testing)
+
+
+def check_classes(train: Sample) -> np.ndarray:
+    """The training classes, of which there must be two or more."""
+    classes = np.unique(train.split.labels)
+    if len(classes) < 2:
+        raise DataError(
+            f"The usable training images all belong to one class, {listing(classes)}. A classifier needs two "
+            "or more: give the folder that holds one folder for each class."
+        )
+    return classes
+
+
+def warn_of_conflicts(train: Sample) -> None:
+    """Name the images that appear under two labels, since at least one of those is wrong."""
+    _, first, inverse = np.unique(train.digests, return_index=True, return_inverse=True)
+    labels, originals = train.split.labels, first[inverse]
+    if len(rows := np.flatnonzero(labels != labels[originals])):
+        names = train.split.names
+        warn(
+            f"Identical training images have different labels ({len(rows):,} in all), such as "
+            f"{names[originals[rows[0]]]!r} and {names[rows[0]]!r}."
+        )
+
+
+def _held_out(dataset: Dataset, given: Any, name: str, role: str) -> Sample | None:
+    if isinstance(given, Real):
+        return None
+    if given is None:
+        return Sample(dataset.splits[name], role) if name in dataset.splits else None
+    splits = as_dataset(given).splits
+    if name not in splits and len(splits) > 1:
+        raise DataError(f"The {role} data has the splits {listing(splits)}. Give just one of them.")
+    return Sample(splits.get(name, next(iter(splits.values()))), role)
+
+
+def _set_aside(sample: Sample, fraction: float, seed: int, cache: bool) -> tuple[Sample, Sample]:
+    """A stratified split that keeps identical images on one side.
+
+    Copies are found through thumbnails, because the real representation may learn from the images.
+    """
+    if sample.split.features is None:
+        sample = sample.described(Pixels(size=1, color=True), cache)
+        sample = replace(sample, split=replace(sample.split, features=None))
+    else:
+        sample = sample.described(None, cache)
+    folds = make_folds(fraction, sample.split.labels, groups=sample.fold_groups(), seed=seed)
+    if not folds or not len(folds[0][1]):
+        raise DataError(f"There are too few different images to set {fraction:.0%} aside for testing.")
+    train, test = map(np.sort, folds[0])
+    return sample.keep(train), replace(sample.keep(test), role="test", skipped=[])
