@@ -1,0 +1,97 @@
+"""DINOv2 as a graph of standard ONNX operators, in float32 or with 8-bit matrix products.
+
+The 8-bit products take their scales from the image at hand, so there is no calibration data and no image
+affects another. They follow the pattern that ONNX Runtime fuses into one kernel.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from lineal.features.backbone.builder import FLOAT, UINT8, Builder
+from lineal.features.backbone.dinov2 import Affine, Block, Dinov2
+
+Product = Callable[[Builder, str, Affine], str]
+
+# Processors without VNNI add two products in 16 bits: 2 * 255 * 64 fits, and 2 * 255 * 65 would saturate.
+MAX_WEIGHT = 64
+GELU_MINIMUM = -0.17
+GELU_ZERO = 32
+
+
+def dinov2_graph(model: Dinov2, size: tuple[int, int], precision: str) -> bytes:
+    """From "image", uint8 (height, width, 3), to "features", (1, d)."""
+    op = Builder()
+    (width, height), patch = size, model.patch
+    x = op.input("image", UINT8, [height, width, 3])
+    x = op("Reshape", x, [height // patch, patch, width // patch, 3 * patch])
+    x = op("Reshape", op("Transpose", x, perm=[0, 2, 1, 3]), [-1, 3 * patch * patch])
+    x = op("Concat", model.class_token, _exact(op, op("Cast", x, to=FLOAT), model.patches), axis=0)
+    product, after_gelu = (_int8, _int8_after_gelu) if precision == "int8" else (_exact, _exact)
+    *blocks, last = model.blocks
+    for index, block in enumerate(blocks):
+        attended = _attention(op, _norm(op, x, block.norm1, model), block, model.heads, product)
+        x = op("Add", x, product(op, attended, block.out))
+        # A few huge channels enter the first perceptron. In 8 bits it makes a quarter of the whole error.
+        x = _perceptron(op, x, block, model, product if index else _exact, after_gelu)
+    # Only the class token leaves the last block, and one row in float32 costs next to nothing.
+    attended = _attention(op, _norm(op, x, last.norm1, model), last, model.heads, product, class_only=True)
+    x = op("Add", _class_token(op, x), _exact(op, attended, last.out))
+    x = _perceptron(op, x, last, model, _exact, _exact)
+    op.output("features", _norm(op, x, model.norm, model), [1, len(model.norm.weight)])
+    return op.model.SerializeToString()
+
+
+def _class_token(op: Builder, x: str) -> str:
+    return op("Slice", x, [0], [1])
+
+
+def _norm(op: Builder, x: str, norm: Affine, model: Dinov2) -> str:
+    return op("LayerNormalization", x, *norm, epsilon=model.epsilon)
+
+
+def _attention(
+    op: Builder, x: str, block: Block, heads: int, product: Product, class_only: bool = False
+) -> str:
+    def by_head(tokens: str, order: list[int]) -> str:
+        return op("Transpose", op("Reshape", tokens, [0, heads, -1]), perm=order)
+
+    q, k, v = map(Affine, np.split(block.qkv.weight, 3, axis=1), np.split(block.qkv.bias, 3))
+    queries = _exact(op, _class_token(op, x), q) if class_only else product(op, x, q)
+    scores = op("MatMul", by_head(queries, [1, 0, 2]), by_head(product(op, x, k), [1, 2, 0]))
+    mixed = op("MatMul", op("Softmax", scores), by_head(product(op, x, v), [1, 0, 2]))
+    return op("Reshape", op("Transpose", mixed, perm=[1, 0, 2]), [0, -1])
+
+
+def _perceptron(op: Builder, x: str, block: Block, model: Dinov2, up: Product, down: Product) -> str:
+    hidden = op("Gelu", up(op, _norm(op, x, block.norm2, model), block.up))
+    return op("Add", x, down(op, hidden, block.down))
+
+
+def _exact(op: Builder, x: str, layer: Affine) -> str:
+    return op("Add", op("MatMul", x, layer.weight), layer.bias)
+
+
+def _quantized(weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Integers, and a scale for each output."""
+    scale = np.maximum(np.abs(weight).max(axis=0), 1e-20) / MAX_WEIGHT
+    return np.rint(weight / scale).astype(np.int8), scale
+
+
+def _int8(op: Builder, x: str, layer: Affine) -> str:
+    """One scale for all of x."""
+    integers, scale = _quantized(layer.weight)
+    levels, step, zero = op.several(3, "DynamicQuantizeLinear", x)
+    sums = op("Cast", op("MatMulInteger", levels, integers, zero), to=FLOAT)
+    return op("Add", op("Mul", sums, op("Mul", step, scale)), layer.bias)
+
+
+def _int8_after_gelu(op: Builder, x: str, layer: Affine) -> str:
+    """One scale for each token, as a few tokens are far larger than the rest. GELU's floor fixes the zero."""
+    integers, scale = _quantized(layer.weight)
+    step = op("Div", op("ReduceMax", x, [1], keepdims=0), np.float32(255 - GELU_ZERO))
+    step = op("Max", step, np.float32(-GELU_MINIMUM / GELU_ZERO))
+    zero = np.uint8(GELU_ZERO)
+    levels = op("QuantizeLinear", x, step, op("Expand", zero, op("Shape", step)), axis=0)
+    sums = op("Mul", op("Cast", op("MatMulInteger", levels, integers, zero), to=FLOAT), scale)
+    return op("Add", op("Mul", sums, op("Unsqueeze", step, [1])), layer.bias)

@@ -1,0 +1,120 @@
+"""How a photo becomes a network's input: resize, centre crop, and the range of the values."""
+
+import json
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+from PIL import Image
+
+from lineal.errors import LinealError
+
+MAX_SIDE = 1280
+FILTERS = {Image.Resampling.BILINEAR: "bilinear", Image.Resampling.BICUBIC: "bicubic"}
+
+
+@dataclass(frozen=True)
+class Framing:
+    """Resize, then cut out the central `size`, a (width, height).
+
+    A `resize` of one number is the new length of the shorter side; a pair is the new (width, height).
+    """
+
+    size: tuple[int, int] = (224, 224)
+    resize: int | tuple[int, int] = 256
+    resample: str = "bicubic"
+
+    def __post_init__(self) -> None:
+        sides = (*self.size, *self._least)
+        if len(sides) != 4 or not all(type(side) is int and 0 < side <= MAX_SIDE for side in sides):
+            raise LinealError(
+                f"size and resize must be whole numbers from 1 to {MAX_SIDE}, "
+                f"not {self.size} and {self.resize}."
+            )
+        if any(have < need for have, need in zip(self._least, self.size, strict=True)):
+            raise LinealError(f"resize={self.resize} is smaller than the model's input, {self.size}.")
+        if self.resample not in FILTERS.values():
+            raise LinealError(f"Images are resized by a bilinear or bicubic filter, not {self.resample!r}.")
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Self:
+        """The inverse of `dataclasses.asdict`, after JSON has made lists of the tuples."""
+        values: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in fields.items()}
+        return cls(**values)
+
+    @property
+    def _least(self) -> tuple[int, int]:
+        return self.resize if isinstance(self.resize, tuple) else (self.resize, self.resize)
+
+    @property
+    def min_side(self) -> int:
+        """An image whose sides are this long is never enlarged."""
+        return max(self._least)
+
+    def changed(self, size: tuple[int, int] | None, resize: int | None) -> Self:
+        """With the values that are not None. A new size alone keeps the share that is cropped away."""
+        size = size or self.size
+        if resize is not None:
+            return replace(self, size=size, resize=resize)
+        width, height = (round(a * b / c) for a, b, c in zip(self._least, size, self.size, strict=True))
+        keeps_shape = isinstance(self.resize, int)
+        return replace(self, size=size, resize=max(width, height) if keeps_shape else (width, height))
+
+    def apply(self, image: Image.Image) -> Image.Image:
+        """Only the part that the crop keeps is resampled, so a long strip takes no more than a square."""
+        if isinstance(self.resize, tuple):
+            width, height = self.resize
+        else:
+            width, height = (side * self.resize // min(image.size) for side in image.size)
+        left, top = (width - self.size[0]) // 2, (height - self.size[1]) // 2
+        box = (
+            left * image.width / width,
+            top * image.height / height,
+            (left + self.size[0]) * image.width / width,
+            (top + self.size[1]) * image.height / height,
+        )
+        return image.resize(self.size, Image.Resampling[self.resample.upper()], box)
+
+
+@dataclass(frozen=True)
+class Normalization:
+    """A network takes (pixel / 255 - mean) / std. The defaults are ImageNet's."""
+
+    mean: Any = (0.485, 0.456, 0.406)
+    std: Any = (0.229, 0.224, 0.225)
+
+
+def read_preprocessing(folder: Path) -> tuple[Framing, Normalization]:
+    """What a folder's `preprocessor_config.json` asks for; without one, the ImageNet convention."""
+    path = folder / "preprocessor_config.json"
+    if not path.is_file():
+        return Framing(), Normalization()
+    try:
+        config = json.loads(path.read_bytes())
+        return _framing(config), _normalization(config)
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise LinealError(f"Cannot follow {path} ({type(error).__name__}: {error}).") from error
+
+
+def _framing(config: dict[str, Any]) -> Framing:
+    resample = FILTERS.get(config.get("resample", 3), f"number {config.get('resample')}")
+    size, crops = config["size"], config.get("do_center_crop", "crop_size" in config)
+    if isinstance(size, dict) and "shortest_edge" not in size:
+        return Framing(_pair(config["crop_size"] if crops else size), _pair(size), resample)
+    side = size["shortest_edge"] if isinstance(size, dict) else size
+    if crops:
+        return Framing(_pair(config["crop_size"]), side, resample)
+    if config.get("crop_pct") and side < 384:  # ConvNeXt's rule, which the ResNets share
+        return Framing(_pair(side), int(side / config["crop_pct"]), resample)
+    return Framing(_pair(side), _pair(side), resample)
+
+
+def _pair(size: Any) -> tuple[int, int]:
+    return (size["width"], size["height"]) if isinstance(size, dict) else (size, size)
+
+
+def _normalization(config: dict[str, Any]) -> Normalization:
+    unit = 255 * config.get("rescale_factor", 1 / 255) if config.get("do_rescale", True) else 255
+    normalizes = config.get("do_normalize", True)
+    mean, std = (config["image_mean"], config["image_std"]) if normalizes else ([0], [1])
+    return Normalization([value / unit for value in mean], [value / unit for value in std])

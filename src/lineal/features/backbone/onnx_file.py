@@ -1,0 +1,145 @@
+"""Wrap any ONNX image model as a graph from one uint8 image to one row of features."""
+
+import math
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+
+from lineal.errors import LinealError
+from lineal.features.backbone.builder import FLOAT, UINT8, Builder, free_inputs
+from lineal.features.backbone.framing import Framing, Normalization, read_preprocessing
+from lineal.features.backbone.runtime import explained, open_session
+
+MAX_BYTES = 2 * 10**9  # protocol buffers end at 2 GiB
+EMBEDDINGS = ("image_embeds", "pooler_output", "features", "embedding", "embeddings")
+GREY = np.array([[0.299], [0.587], [0.114]], np.float32)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The model's input. `size` is (width, height), or None where the model leaves it open."""
+
+    kind: int
+    batch: int | None
+    channels: int
+    channels_last: bool
+    size: tuple[int, int] | None
+
+
+def wrap(path: Path, size: int | None, resize: int | None, mean: Any, std: Any) -> tuple[Framing, bytes]:
+    """The framing that the model in `path` needs, and its graph from "image" to "features"."""
+    model = _load(path)
+    layout = _layout(model.graph, path)
+    # Exports of hub models keep the network in onnx/, below their settings.
+    folders = [path.parent, *([path.resolve().parents[1]] if path.resolve().parent.name == "onnx" else [])]
+    folder = next((f for f in folders if (f / "preprocessor_config.json").is_file()), path.parent)
+    framing, normalization = read_preprocessing(folder)
+    wanted = (size, size) if size else layout.size
+    if layout.size not in (None, wanted):
+        raise LinealError(f"{path} takes images of {layout.size} pixels only. Leave out the size.")
+    framing = framing.changed(wanted, resize)
+    given = {name: value for name, value in (("mean", mean), ("std", std)) if value is not None}
+    if given and layout.kind == UINT8:
+        raise LinealError(f"{path} takes raw uint8 pixels. Leave out mean and std.")
+
+    op = Builder()
+    image = op.input("image", UINT8, [framing.size[1], framing.size[0], 3])
+    names = [output.name for output in model.graph.output]
+    chosen = next((name for name in EMBEDDINGS if name in names), names[0])
+    output = op.include(model, _feed(op, image, layout, replace(normalization, **given)), chosen)
+    output = op("Cast", output, to=FLOAT)
+    features, length = _pooled(op, output, _probe(op.model, output, framing, path), layout)
+    op.output("features", features, [1, length])
+    return framing, op.model.SerializeToString()
+
+
+def _load(path: Path) -> onnx.ModelProto:
+    try:
+        model = onnx.load(path, "protobuf", load_external_data=False)
+        weights = model.graph.initializer
+        beside = (onnx.external_data_helper.ExternalDataInfo(tensor).length or 0 for tensor in weights)
+        if path.stat().st_size + sum(beside) > MAX_BYTES:
+            raise ValueError(f"it is larger than {MAX_BYTES // 10**9} GB")
+        onnx.load_external_data_for_model(model, str(path.parent))
+    except Exception as error:  # from the system, from protobuf or from onnx
+        cause = getattr(error, "strerror", None) or error
+        raise LinealError(f"Cannot read {path} as an ONNX model: {cause}.") from error
+    if not model.graph.output:
+        raise LinealError(f"Cannot read {path} as an ONNX model: it has no output.")
+    return model
+
+
+def _layout(graph: onnx.GraphProto, path: Path) -> Layout:
+    inputs = free_inputs(graph)
+    if len(inputs) != 1:
+        names = [value.name for value in inputs]
+        raise LinealError(f"{path} has the inputs {names}, but a backbone takes an image and nothing else.")
+    tensor = inputs[0].type.tensor_type
+    shape = [dim.dim_value if dim.dim_value > 0 else None for dim in tensor.shape.dim]
+    shape = shape if tensor.HasField("shape") else [None] * 4
+    if len(shape) in (3, 4):
+        batch = (shape[0] or 1) if len(shape) == 4 else None
+        last = shape[-3] != 3 and shape[-1] in (1, 3)
+        channels, height, width = (shape[-1], *shape[-3:-1]) if last else shape[-3:]
+        if channels in (1, 3, None):
+            size = (width, height) if width and height else None
+            return Layout(tensor.elem_type, batch, channels or 3, last, size)
+    raise LinealError(f"{path} takes an input of shape {shape}, which is not a grey or RGB image.")
+
+
+def _feed(op: Builder, image: str, layout: Layout, normalization: Normalization) -> str:
+    """The model's input. These operators mean the same in every opset from 7 on."""
+    x = op("Cast", image, to=FLOAT)
+    if layout.channels == 1:
+        x = op("MatMul", x, GREY)
+    if layout.kind == UINT8:
+        x = op("Add", x, np.float32(0.5))  # the cast below rounds down
+    else:
+        mean, std = (_per_channel(v, layout.channels) for v in (normalization.mean, normalization.std))
+        if not (std > 0).all():
+            raise LinealError(f"std must be positive, not {normalization.std}.")
+        x = op("Div", op("Sub", x, 255 * mean), 255 * std)
+    if not layout.channels_last:
+        x = op("Transpose", x, perm=[2, 0, 1])
+    if layout.batch:
+        x = op("Add", x, np.zeros((layout.batch, 1, 1, 1), np.float32))
+    return op("Cast", x, to=layout.kind)
+
+
+def _per_channel(value: Any, channels: int) -> np.ndarray:
+    array = np.ravel(value)
+    if array.dtype.kind not in "iuf" or array.size not in (1, 3) or not np.isfinite(array).all():
+        raise LinealError(f"mean and std must each be one number or three, not {value!r}.")
+    return (array if channels == 3 else array.mean(keepdims=True)).astype(np.float32)
+
+
+def _probe(model: onnx.ModelProto, output: str, framing: Framing, path: Path) -> tuple[int, ...]:
+    """The shape of an output, from a run, because files often leave it unstated."""
+    model.graph.output.append(onnx.helper.make_tensor_value_info(output, FLOAT, None))
+    image = np.zeros((framing.size[1], framing.size[0], 3), np.uint8)
+    with explained(str(path)):
+        shape = open_session(model.SerializeToString()).run(None, {"image": image})[0].shape
+    model.graph.output.pop()
+    return shape
+
+
+def _pooled(op: Builder, output: str, shape: tuple[int, ...], layout: Layout) -> tuple[str, int]:
+    """One row, and its length: a feature map's mean, a transformer's class token, or the output as it is."""
+    if layout.batch and len(shape) > 1 and shape[0] == layout.batch:
+        output, shape = op("Gather", output, [0]), shape[1:]
+    elif len(shape) > 1 and shape[0] == 1:
+        shape = shape[1:]
+    if len(shape) not in (2, 3) or (len(shape) == 2 and shape[1] == 1):
+        return op("Reshape", output, [1, -1]), math.prod(shape)
+    if len(shape) == 3 and not layout.channels_last:
+        output, length = op("Transpose", op("Reshape", output, [shape[0], -1])), shape[0]
+    else:
+        output, length = op("Reshape", output, [-1, shape[-1]]), shape[-1]
+    places = math.prod(shape) // length
+    # Tokens that are not a square grid of patches have a class token in front.
+    if len(shape) == 2 and math.isqrt(places) ** 2 != places:
+        return op("Gather", output, [0]), length
+    return op("MatMul", np.full((1, places), 1 / places, np.float32), output), length
