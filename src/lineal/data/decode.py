@@ -22,6 +22,10 @@ SMALL_PIXELS = 128 * 128
 """An image up to this size is always decoded whole."""
 _HUGE_PIXELS = 50_000_000
 _one_huge_image = threading.RLock()
+# A PIL image that is in a list twice must not be loaded by two threads at once. Its id picks a lock.
+_load_locks = [threading.Lock() for _ in range(251)]
+# Opening a named pipe must not wait for a writer.
+_READ_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
 
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -92,13 +96,16 @@ def _read_file(path: str, limit: int) -> bytes:
     if path.lower().endswith(formats.RAW_SUFFIXES):
         raise DataError("camera RAW files are not read; export them as JPEG")
     try:
-        size = os.stat(path).st_size  # noqa: PTH116 (making a Path takes as long as reading a small file)
-        if size > limit:
-            raise DataError(f"the file is over the limit of {limit >> 20} MB")
-        if size == 0:  # also a pipe or a device, which might never end
-            return b""
-        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
-            return file.readall()
+        descriptor = os.open(path, _READ_FLAGS)  # twice as quick as `open` on a small file
+        try:
+            data, size = b"", os.fstat(descriptor).st_size
+            if size > limit:
+                raise DataError(f"the file is over the limit of {limit >> 20} MB")
+            while len(data) < size and (more := os.read(descriptor, size - len(data))):
+                data += more
+            return data
+        finally:
+            os.close(descriptor)
     except OSError as error:
         raise DataError(str(error.strerror).lower()) from error
 
@@ -139,10 +146,11 @@ def picture_of(image: Image.Image, scale: int = 1) -> Image.Image:
     try:
         if scale > 1:
             image.draft(None, (image.width // scale, image.height // scale))
-        image.load()
         turn = None
-        with suppress(Exception):  # damaged metadata does not spoil the picture
-            turn = _UPRIGHT.get(image.getexif()[ExifTags.Base.Orientation])
+        with _load_locks[id(image) % len(_load_locks)]:
+            image.load()
+            with suppress(Exception):  # damaged metadata does not spoil the picture
+                turn = _UPRIGHT.get(image.getexif()[ExifTags.Base.Orientation])
         picture = color.to_rgb(image)
         return picture if turn is None else picture.transpose(turn)
     except Exception as error:

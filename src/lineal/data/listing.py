@@ -63,7 +63,10 @@ def walk(folders: Sequence[Path], root: Path) -> list[tuple[int, str]]:
     A link to `root` or above it is not followed.
     """
     real_root = root.resolve()
-    barred = {str(path) for path in (real_root, *real_root.parents, *root.absolute().parents)}
+    barred = {
+        str(path)
+        for path in (real_root, *real_root.parents, *Path(os.path.normpath(root.absolute())).parents)
+    }
     starts = sorted(enumerate(folders), key=lambda start: start[1].is_symlink())
     queue = deque((index, str(folder), os.path.realpath(folder)) for index, folder in starts)
     seen: set[str] = set()

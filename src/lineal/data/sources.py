@@ -6,7 +6,7 @@ from pathlib import Path
 from lineal.data import binary, feature_file, named
 from lineal.data.dataset import Dataset
 from lineal.data.folders import read_folder
-from lineal.data.listing import entries, is_folder
+from lineal.data.listing import entries, is_folder, walk
 from lineal.data.table import read_table
 from lineal.errors import DataError
 
@@ -34,16 +34,19 @@ def open_data(spec: str | os.PathLike[str]) -> Dataset:
 
 
 def _open_folder(folder: Path) -> Dataset:
-    files = [entry.name for entry in entries(folder) if not is_folder(entry)]
-    if any(map(feature_file.FEATURES.fullmatch, files)):
-        return feature_file.read_features(folder)
-    if images := [folder / name for name in files if binary.IDX_IMAGES.fullmatch(name)]:
-        return binary.read_idx(images)
-    if batches := [folder / name for name in files if binary.CIFAR_BATCH.fullmatch(name)]:
-        return binary.read_cifar(batches)
-    if {"data_batch_1", "meta"} & set(files) and {"test_batch", "test"} & set(files):
+    listing = entries(folder)
+    files = [entry.name for entry in listing if not is_folder(entry)]
+    features = any(map(feature_file.FEATURES.fullmatch, files))
+    images = [folder / name for name in files if binary.IDX_IMAGES.fullmatch(name)]
+    batches = [folder / name for name in files if binary.CIFAR_BATCH.fullmatch(name)]
+    if "data_batch_1" in files or {"meta", "train", "test"} <= set(files):
         raise DataError(f"{folder} is CIFAR as Python pickles, which could run code. Use the binary version.")
-    return read_folder(folder)
+    # Class folders come first: arrays that lie beside them may be out of date.
+    if not (features or images or batches) or any(walk([Path(e)], folder) for e in listing if is_folder(e)):
+        return read_folder(folder)
+    if features:
+        return feature_file.read_features(folder)
+    return binary.read_idx(images) if images else binary.read_cifar(batches)
 
 
 def _open_file(file: Path) -> Dataset:

@@ -4,6 +4,7 @@ import csv
 import io
 import os
 import re
+import unicodedata
 import warnings
 from collections import defaultdict
 from collections.abc import Callable
@@ -171,7 +172,8 @@ def _locator(base: Path) -> Callable[[str], str]:
 def _warn_of_near_twins(file: Path, labels: set[str]) -> None:
     seen: dict[str, str] = {}
     for label in sorted(labels):
-        if (twin := seen.setdefault(label.casefold(), label)) != label:
+        plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".,;")
+        if (twin := seen.setdefault(" ".join(plain.split()), label)) != label:
             message = f"{file} has both {twin!r} and {label!r} as labels. They count as two classes."
             warnings.warn(message, LinealWarning, stacklevel=2)
             return

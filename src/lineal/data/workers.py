@@ -55,12 +55,18 @@ def _pays(images: Images) -> bool:
 
 
 def _start() -> subprocess.Popen[bytes]:
+    """With -S no start-up hook runs, which might print into the pipe."""
     return subprocess.Popen(
-        [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
+        [sys.executable, "-P", "-S", "-c", f"from {__name__} import serve; serve()"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
-        env={**os.environ, "PYTHONPATH": os.pathsep.join(map(str, sys.path)), "OPENBLAS_NUM_THREADS": "1"},
+        env={
+            **os.environ,
+            "PYTHONPATH": os.pathsep.join(str(folder) for folder in sys.path if folder),
+            "OPENBLAS_NUM_THREADS": "1",
+            "MALLOC_TOP_PAD_": str(2**24),  # glibc would hand back, and fault in, each request's buffers
+        },
     )
 
 

@@ -21,7 +21,18 @@ from lineal.errors import LinealError, LinealWarning
 __all__ = ["FeatureCache", "Usage", "cache_dir", "clear", "recipe_key", "usage"]
 
 DEFAULT_MB = 2000
+MAX_FEATURES = 100_000
+"""Longer vectors are not kept: a few thousand would push out everything else."""
 _WRITE_SECONDS = 0.5
+_NOT_DAMAGE = {
+    sqlite3.SQLITE_BUSY,
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_LOCKED,
+    sqlite3.SQLITE_PERM,
+    sqlite3.SQLITE_READONLY,
+}
 # No write-ahead log: it does not work on network home folders. Nothing is synced, as a power cut can only
 # damage the file, and damage is detected.
 _SETUP = """
@@ -116,7 +127,7 @@ class FeatureCache:
 
     def put(self, key: bytes, digest: int, features: np.ndarray) -> None:
         """Keep an entry. It reaches the disk within a moment, so that a killed run loses little."""
-        if self.enabled:
+        if self.enabled and len(features) <= MAX_FEATURES:
             body = digest.to_bytes(8) + features.astype("<f4").tobytes()
             self._new.append((key, self._today, xxhash.xxh3_64_digest(key + body) + body))
             if time.monotonic() - self._written > _WRITE_SECONDS or len(self._new) >= 1024:
@@ -167,8 +178,8 @@ class FeatureCache:
             yield
         except (sqlite3.Error, OSError, UnicodeDecodeError) as error:  # SQLite quotes a damaged schema
             self._disconnect()
-            busy = getattr(error, "sqlite_errorcode", 0) & 0xFF in _NOT_DAMAGE
-            if not (busy or isinstance(error, OSError) or self._replaced):
+            intact = getattr(error, "sqlite_errorcode", 0) & 0xFF in _NOT_DAMAGE
+            if not (intact or isinstance(error, OSError) or self._replaced):
                 self._replaced = True
                 with suppress(OSError):
                     clear()
@@ -176,14 +187,3 @@ class FeatureCache:
             self.enabled = False
             message = f"The feature cache {_path()} cannot be used ({error}). This run goes on without it."
             warnings.warn(message, LinealWarning, stacklevel=2)
-
-
-_NOT_DAMAGE = {
-    sqlite3.SQLITE_BUSY,
-    sqlite3.SQLITE_CANTOPEN,
-    sqlite3.SQLITE_FULL,
-    sqlite3.SQLITE_IOERR,
-    sqlite3.SQLITE_LOCKED,
-    sqlite3.SQLITE_PERM,
-    sqlite3.SQLITE_READONLY,
-}

@@ -100,7 +100,7 @@ class _Run:
         self.recipes = [recipe_key(part._recipe()) if self.cache.enabled else b"" for part in self.parts]
 
     def windows(self) -> Iterator[list[Extraction]]:
-        scanned = self.threads.map(self._scan, range(0, len(self.images), WINDOW), ahead=1)
+        scanned = self.threads.map(self._scan, range(0, len(self.images), WINDOW), ahead=2)
         batches = (batch for window in scanned for batch in self._batches(window))
         for batch in self.threads.map(self._describe, batches):
             self._record(batch)

@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 from PIL import Image
-from sklearn.base import clone
 
 from lineal.data import decode
 from lineal.data.dataset import Recipe
@@ -38,10 +37,11 @@ class Pixels(Representation):
         self.color = color
 
     def stream(self, images: Images, cache: bool = True) -> Generator[Extraction, None, None]:
-        """Unfitted, the choices are made for these images alone."""
+        """Unfitted, colour is kept unless turned off, and a size left open is chosen for these images."""
+        if hasattr(self, "size_"):
+            return super().stream(images, cache)
         images = as_images(images)
-        fitted = self if hasattr(self, "size_") else clone(self).fit(images)
-        return Representation.stream(fitted, images, cache)
+        return Pixels(self.size, self.color is None or self.color).fit(images).stream(images, cache)
 
     def _learn(self, images: Images) -> None:
         size = None if self.size is None else _width_and_height(self.size)
@@ -56,7 +56,7 @@ class Pixels(Representation):
             return any(answers)
 
     def _min_side(self) -> int:
-        return max(self.size_)
+        return max(self.size_) * 3 // 2  # a margin, so that the bicubic filter does the last of the shrinking
 
     def _prepare(self, image: Image.Image) -> np.ndarray:
         image = image.resize(self.size_, Image.Resampling.BICUBIC, reducing_gap=3.0)
@@ -68,8 +68,10 @@ class Pixels(Representation):
     def _compute(self, batch: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
         return np.asarray(batch).reshape(len(batch), -1) / np.float32(255)
 
-    def _compute_stack(self, pictures: np.ndarray) -> np.ndarray:
+    def _compute_stack(self, pictures: np.ndarray) -> np.ndarray | None:
         count, height, width, _ = pictures.shape
+        if np.prod(self.size_) > decode.SMALL_PIXELS:
+            return None  # too much memory for every thread to hold at once
         if (width, height) != self.size_:
             return self._compute([self._prepare(Image.fromarray(picture)) for picture in pictures])
         if not self.color_:

@@ -1,0 +1,92 @@
+import io
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pictures import noise, png, save
+from PIL import Image
+
+from lineal import read_image
+from lineal.data import png_stack, workers
+from lineal.data.digests import picture_digest
+from lineal.data.small import decode_small
+
+
+def by_row(stacks):
+    return {row: picture for stack in stacks for row, picture in zip(stack.rows, stack.pictures, strict=True)}
+
+
+@given(st.integers(1, 9), st.integers(1, 9), st.sampled_from([1, 3]), st.integers(0, 999))
+def test_a_stack_of_pngs_matches_pillow_for_every_filter(width, height, channels, seed):
+    rng = np.random.default_rng(seed)
+    rows = rng.integers(0, 256, (6, height, 1 + width * channels), dtype=np.uint8)
+    rows[..., 0] %= 5
+    files = [png(width, height, image.tobytes(), kind=channels - 1) for image in rows]
+    layouts, filtered = zip(*(png_stack.filtered_rows(file, 99) for file in files), strict=True)
+    expected = [np.asarray(Image.open(io.BytesIO(file)).convert("RGB")) for file in files]
+    assert np.array_equal(png_stack.unfilter(layouts[0], filtered), expected)
+
+
+def test_small_images_of_any_kind_match_the_general_decoder(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    paths = [
+        save(tmp_path / "plain.png"),
+        save(tmp_path / "turned.png", exif=exif),
+        save(tmp_path / "keyed.png", transparency=tuple(noise()[0, 0].tolist())),
+        save(tmp_path / "grey.png", noise()[..., 0]),
+        save(tmp_path / "other.png", noise(size=(5, 7))),
+        save(tmp_path / "photo.jpg"),
+        save(tmp_path / "large.png", np.zeros((200, 200), np.uint8)),
+        tmp_path / "cut.png",
+    ]
+    paths[-1].write_bytes(paths[0].read_bytes()[:200])
+    stacks = decode_small(paths)
+    assert sorted(by_row(stacks)) == list(range(6))
+    for stack in stacks:
+        for row, picture, digest in zip(*stack, strict=True):
+            assert np.array_equal(picture, read_image(paths[row]))
+            assert digest == picture_digest(Image.fromarray(picture))
+
+
+@pytest.fixture
+def files(tmp_path, monkeypatch):
+    monkeypatch.setattr(workers, "MIN_FILES", 16)
+    return [save(tmp_path / f"{index}.png", noise(index)) for index in range(20)]
+
+
+def test_a_worker_does_the_decoding_and_is_ended(files, monkeypatch):
+    started, start = [], workers._start
+    monkeypatch.setattr(workers, "_start", lambda: started.append(start()) or started[-1])
+    with workers.small_decoder(files) as decode:
+        monkeypatch.setattr(workers, "decode_small", None)
+        assert np.array_equal(decode(files)[0].pictures, [noise(index) for index in range(20)])
+    assert started[0].poll() is not None
+
+
+@pytest.mark.parametrize("fault", ["cannot start", "dies"])
+def test_decoding_goes_on_without_workers(files, monkeypatch, fault):
+    if fault == "cannot start":
+        monkeypatch.setattr(sys, "executable", "no-such-python")
+    else:
+        monkeypatch.setattr(sys, "path", [])
+    with workers.small_decoder(files) as decode:
+        for _ in range(2):
+            assert np.array_equal(by_row(decode(files))[7], noise(7))
+
+
+def test_a_script_without_a_main_guard_runs_once(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(
+        "from lineal.data.workers import MIN_FILES, small_decoder\n"
+        "open('runs', 'a').write('x')\n"
+        "with small_decoder(['a.png'] * MIN_FILES) as decode:\n"
+        "    print(decode.__name__, decode(['a.png'])[0].pictures.sum())\n"
+    )
+    save(tmp_path / "a.png")
+    done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert (done.stdout.split(), done.stderr) == (["in_worker", str(noise().sum())], "")
+    assert (tmp_path / "runs").read_text() == "x"

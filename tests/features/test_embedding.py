@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+from pictures import noise, save
+
+from lineal import LinealError
+from lineal.data import open_data
+from lineal.features import Pixels, from_recipe
+from lineal.features.embedding import embed
+
+
+@pytest.fixture
+def dataset(tmp_path):
+    for seed, name in enumerate(["train/b/1", "train/b/2", "train/c/1", "val/c/1", "test/a/1"]):
+        save(tmp_path / "photos" / f"{name}.png", noise(seed))
+    (tmp_path / "photos/train/b/0.png").touch()
+    return open_data(tmp_path / "photos")
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+@pytest.mark.parametrize("name", ["features.npz", "features"])
+def test_saved_features_come_back_with_their_labels_and_recipe(dataset, tmp_path, name, dtype):
+    embed(dataset, Pixels(2), tmp_path / name)
+    result = embed(dataset, Pixels(), tmp_path / name, dtype=dtype)
+    assert (result.rows, result.n_features, len(result.skipped)) == (
+        {"train": 3, "val": 1, "test": 1},
+        360,
+        1,
+    )
+    saved = open_data(tmp_path / name)
+    assert [split.labels.tolist() for split in saved.splits.values()] == [["b", "b", "c"], ["c"], ["a"]]
+    assert saved.train.names == dataset.train.images[1:]
+    fresh = from_recipe(*saved.train.recipe).extract(saved.train.names)
+    assert saved.train.features.dtype == dtype
+    assert np.array_equal(saved.train.features, fresh.features.astype(dtype))
+    assert np.array_equal(saved.train.digests, fresh.digests)
+    assert {path.name for path in tmp_path.iterdir()} == {"photos", name}
+
+
+def test_numpy_reads_the_file(dataset, tmp_path):
+    embed(dataset, Pixels(), tmp_path / "a.npz")
+    with np.load(tmp_path / "a.npz") as arrays:
+        assert np.allclose(arrays["X_test"], [noise(4).ravel() / 255])
+        assert arrays["classes"][arrays["y_test"]].tolist() == ["a"]
+
+
+@pytest.mark.parametrize("name", ["features.npz", "features"])
+def test_a_failure_leaves_the_earlier_features_whole(dataset, tmp_path, name):
+    embed(dataset, Pixels(2), tmp_path / name)
+    (tmp_path / "photos/test/a/1.png").write_bytes(b"")
+    with pytest.raises(LinealError, match=r"None of the test images .* empty"):
+        embed(dataset, Pixels(3), tmp_path / name)
+    assert open_data(tmp_path / name).train.features.shape == (3, 12)
+    assert {path.name for path in tmp_path.iterdir()} == {"photos", name}
+
+
+@pytest.mark.parametrize("name", ["photos", "own", "own/X.npy"])
+def test_other_files_are_never_replaced(dataset, tmp_path, name):
+    (tmp_path / "own").mkdir()
+    np.save(tmp_path / "own/X.npy", [1])
+    with pytest.raises(LinealError, match="a new folder"):
+        embed(dataset, Pixels(), tmp_path / name)
+    assert np.load(tmp_path / "own/X.npy") == [1]
