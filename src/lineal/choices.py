@@ -12,7 +12,10 @@ from lineal.features.recipes import from_name
 
 
 def choose_representation(features: Any, data: Any, device: str, **options: Any) -> Representation:
-    """`features` is a name, a representation or None: DINOv2, but pixels for `digits`, which is offline."""
+    """`features` is a name, a representation or None: DINOv2, but pixels for `digits`, which is offline.
+
+    `options` set up a representation that is given by name.
+    """
     if features is None:
         offline = isinstance(data, str | os.PathLike) and str(data) == "digits" and not Path(data).exists()
         features = "pixels" if offline else "dinov2"
@@ -22,8 +25,6 @@ def choose_representation(features: Any, data: Any, device: str, **options: Any)
         raise LinealError(
             f"features is a name such as 'dinov2', or one of lineal.features, not {features!r}."
         )
-    if given := [name for name, value in options.items() if value is not None]:
-        raise LinealError(f"Set {given[0]} on the representation itself, or give the features by name.")
     return on_device(clone(features), device)
 
 

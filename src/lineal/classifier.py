@@ -27,8 +27,8 @@ __all__ = ["ImageClassifier", "Scored", "load"]
 class ImageClassifier(ClassifierMixin, BaseEstimator):
     """Features, preprocessing and a certified linear classifier, with `reg` chosen on held-out images.
 
-    `features` is a name ("dinov2", "pixels", "gist+sift", ...), set up by `size`, `color` and `precision`,
-    or a representation from `lineal.features`. `preprocess` None takes the representation's own default.
+    `features` is a name ("dinov2", "pixels", "gist+sift", ...) or a representation such as
+    `lineal.features.Pixels(size=16)`. `preprocess` None takes the representation's own default.
     `cv` is a number of folds, a fraction or a scikit-learn splitter; None means the validation set if there
     is one and else five folds, and 0 skips validation. The rest are as in `LinearClassifier`.
 
@@ -61,9 +61,6 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):
         self,
         features: str | os.PathLike[str] | Representation | None = None,
         *,
-        size: int | tuple[int, int] | None = None,
-        color: bool | None = None,
-        precision: str | None = None,
         preprocess: str | None = None,
         n_components: int | None = None,
         loss: str = "softmax",
@@ -84,9 +81,6 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):
         random_state: int = 0,
     ) -> None:
         self.features = features
-        self.size = size
-        self.color = color
-        self.precision = precision
         self.preprocess = preprocess
         self.n_components = n_components
         self.loss = loss
@@ -109,7 +103,7 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):
     def fit(
         self, data: Any, labels: Any = None, *, val: Any = None, test: Any = None, groups: Any = None
     ) -> Self:
-        """Train on a path or name, or on images (or a 2-D array of features) with their `labels`.
+        """Train on a path or name, or on images with their `labels`.
 
         `val` and `test` are each a path, an (images, labels) pair or a fraction of the training images. Rows
         that share a value in `groups` stay in one fold and on one side of a fraction, as identical images do.

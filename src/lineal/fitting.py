@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lineal.choices import check_device, choose_representation, on_device
+from lineal.data import Split
 from lineal.errors import LinealError
 from lineal.features.base import Representation
 from lineal.features.recipes import from_recipe
@@ -31,10 +32,7 @@ def fit_model(model: "ImageClassifier", data: Any, labels: Any, val: Any, test: 
     dataset = as_dataset(data, labels)
     if model.cv is not None:
         dataset = replace(dataset, val=None)
-    saved = dataset.train is not None and dataset.train.features is not None
-    representation = (
-        _saved_representation(model, dataset.train) if saved else _new_representation(model, data)
-    )
+    representation = _representation(model, data, dataset.train)
     default = representation.default_preprocess if representation else "center"
     preprocessor = Preprocessor(default if model.preprocess is None else model.preprocess, model.n_components)
     preprocessor.check_settings()
@@ -62,20 +60,12 @@ def _trainer(model: "ImageClassifier", val: Any, test: Any) -> Trainer:
     return trainer
 
 
-def _options(model: "ImageClassifier") -> dict[str, Any]:
-    return {"size": model.size, "color": model.color, "precision": model.precision}
-
-
-def _new_representation(model: "ImageClassifier", data: Any) -> Representation:
-    return choose_representation(model.features, data, model.device, **_options(model))
-
-
-def _saved_representation(model: "ImageClassifier", split: Any) -> Representation | None:
-    if given := [
-        name for name, value in {"features": model.features, **_options(model)}.items() if value is not None
-    ]:
-        warn(f"The data holds saved features, so the setting {given[0]!r} has no effect.")
-    return split.recipe and on_device(from_recipe(*split.recipe), model.device)
+def _representation(model: "ImageClassifier", data: Any, train: Split | None) -> Representation | None:
+    if train is None or train.features is None:
+        return choose_representation(model.features, data, model.device)
+    if model.features is not None:
+        warn("The data holds saved features, so the choice of features has no effect.")
+    return None if train.recipe is None else on_device(from_recipe(*train.recipe), model.device)
 
 
 def _with_class_weights(trainer: Trainer, classes: np.ndarray) -> Trainer:
@@ -116,17 +106,15 @@ def _described(rows: Division, representation: Representation | None, cache: boo
 
 def _solve(trainer: Trainer, rows: Division, preprocessor: Preprocessor) -> tuple[Solution, Scored]:
     """The model, and the training and validation rows with their held-out scores."""
+    sample = rows.train if rows.val is None else rows.train.followed_by(rows.val)
+    X, y, groups = sample.features, sample.split.labels, sample.fold_groups()
     if rows.val is None:
-        sample, source = rows.train, trainer.source
-        X, y = sample.features, sample.split.labels
-        solution, scores = trainer.cross_validate(X, y, sample.fold_groups(), preprocessor)
+        solution, scores = trainer.cross_validate(X, y, groups, preprocessor)
     else:
-        sample, source = rows.train.followed_by(rows.val), "validation set"
-        X, y = sample.features, sample.split.labels
         solution, scores = trainer.validate(X, y, len(rows.train.split), preprocessor)
-    return solution, Scored(
-        sample.split, X, class_indices(y, solution.classes), scores, source, sample.skipped
-    )
+    source = trainer.source if rows.val is None else "validation set"
+    labels = class_indices(y, solution.classes)
+    return solution, Scored(sample.split, X, labels, scores, source, sample.skipped, groups=groups)
 
 
 def _evaluate(model: "ImageClassifier", rows: Division, training: Scored, test: Any) -> None:

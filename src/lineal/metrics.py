@@ -137,6 +137,8 @@ class Scored:
     source: str = "test set"
     skipped: Skipped = ()
     copies: int = 0
+    groups: np.ndarray | None = None
+    """Training rows that share a value were held out together."""
 
     def evaluation(self, classes: np.ndarray) -> Evaluation:
         """The results on the rows that have scores."""

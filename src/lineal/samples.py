@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from lineal import data as datasets
-from lineal.big_arrays import row_blocks, stack_rows, take_rows
+from lineal.big_arrays import stack_rows, take_rows
 from lineal.data import Dataset, Split
 from lineal.data.digests import row_digests
 from lineal.errors import DataError, LinealWarning
@@ -20,7 +20,7 @@ from lineal.features.recipes import to_recipe
 
 
 def as_dataset(data: Any, labels: Any = None) -> Dataset:
-    """A path or name, a `Dataset`, a `Split`, or images (or features) with their labels."""
+    """A path or name, a `Dataset`, a `Split`, or images with their labels."""
     if labels is not None:
         return Dataset(datasets.labelled(data, labels))
     if isinstance(data, Dataset):
@@ -127,7 +127,6 @@ class Sample:
         """With features and digests, and without the images that cannot be read."""
         self.check_fits(representation)
         if self.split.features is not None:
-            self._check_finite()
             digests = row_digests(self.features) if self.split.digests is None else self.digests
             return replace(self, split=replace(self.split, digests=digests))
         assert self.split.images is not None
@@ -175,12 +174,6 @@ class Sample:
             paths=first.names + second.names,
         )
         return replace(self, split=split, groups=None)
-
-    def _check_finite(self) -> None:
-        for rows in row_blocks(self.features):
-            if not (finite := np.isfinite(self.features[rows]).all(axis=1)).all():
-                name = self.split.names[rows.start + int(finite.argmin())]
-                raise DataError(f"The {self.role} features hold NaN or infinity, first in {name}.")
 
 
 def held_out_sample(data: Any, labels: Any = None) -> Sample:

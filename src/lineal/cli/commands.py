@@ -43,6 +43,9 @@ def train(
     size: opt.Size = None,
     color: opt.Color = None,
     precision: opt.Precision = None,
+    resize: opt.Resize = None,
+    mean: opt.Mean = None,
+    std: opt.Std = None,
     preprocess: opt.Preprocess = None,
     components: opt.Components = None,
     loss: opt.Loss = "softmax",
@@ -65,6 +68,7 @@ def train(
     no_cache: opt.NoCache = False,
 ) -> None:
     """Train a classifier, measure it on held-out images, and save it."""
+    from lineal.choices import choose_representation
     from lineal.cli import summary
 
     inputs = [data, val, test, *feature_files(features)]
@@ -73,11 +77,9 @@ def train(
         check_output(report, ".html", inputs)
         if report.resolve() == (output or free_model_name()).resolve():
             raise LinealError(f"The model and the report cannot both go to {report}.")
+    settings = opt.feature_settings(size, mean, std, color=color, precision=precision, resize=resize)
     model = lineal.ImageClassifier(
-        features,
-        size=opt.parse_size(size),
-        color=color,
-        precision=precision,
+        choose_representation(features, data, device, **settings) if settings else features,
         preprocess=preprocess,
         n_components=components,
         loss=loss,
@@ -113,7 +115,7 @@ def evaluate(
     device: opt.Device = "cpu",
     no_cache: opt.NoCache = False,
 ) -> None:
-    """Measure a model on labelled images: the test split of DATA if it has one."""
+    """Measure a model on labelled images, or on their test split."""
     from lineal.cli import summary
 
     if report:
@@ -155,11 +157,14 @@ def embed(
     size: opt.Size = None,
     color: opt.Color = None,
     precision: opt.Precision = None,
+    resize: opt.Resize = None,
+    mean: opt.Mean = None,
+    std: opt.Std = None,
     float16: opt.Float16 = False,
     device: opt.Device = "cpu",
     no_cache: opt.NoCache = False,
 ) -> None:
-    """Save the features of labelled images, as an .npz file or a folder of .npy files."""
+    """Save features, as an .npz file or a folder of .npy files."""
     from lineal.choices import check_device, choose_representation
     from lineal.cli import summary
     from lineal.data import open_data
@@ -169,7 +174,7 @@ def embed(
         output, ".npz" if output.suffix.lower() == ".npz" else None, [data, *feature_files(features)]
     )
     check_device(device)
-    settings = {"size": opt.parse_size(size), "color": color, "precision": precision}
+    settings = opt.feature_settings(size, mean, std, color=color, precision=precision, resize=resize)
     representation = choose_representation(features, data, device, **settings)
     dtype = "float16" if float16 else "float32"
     summary.show_embedding(
@@ -180,15 +185,13 @@ def embed(
 @app.command()
 def export(model: opt.Model, output: opt.Output) -> None:
     """Write a model as one ONNX file, to run without lineal."""
-    from lineal.cli import summary
-
     check_output(output, ".onnx", [model])
-    summary.show_export(lineal.load(model).export(output), output)
+    print(plain(lineal.load(model).export(output)))
 
 
 @app.command()
 def explore(output: opt.Output = Path("explorer.html")) -> None:
-    """Write a page on which to drag points and watch a linear classifier learn."""
+    """Write a page on which to watch a linear classifier learn."""
     from lineal.report import write_explorer
 
     check_output(output, ".html")

@@ -10,7 +10,8 @@ from lineal.errors import LinealError
 
 
 def _option(panel: str | None, metavar: str | None, text: str, *names: str, **more: Any) -> Any:
-    return Option(*names, metavar=metavar, help=text, rich_help_panel=panel, **more)
+    # Without a metavar, Typer shows a flag as if it took a value.
+    return Option(*names, metavar=metavar or " ", help=text, rich_help_panel=panel, **more)
 
 
 _FEATURES, _CLASSIFIER, _VALIDATION, _TEXTBOOK = "Features", "Classifier", "Validation", "Textbook solvers"
@@ -57,6 +58,11 @@ Features = Annotated[
 Size = Annotated[str | None, _option(_FEATURES, "N|WxH", "Resize the images to this many pixels.")]
 Color = Annotated[bool | None, _option(_FEATURES, None, "Use colour, or brightness alone.", "--color/--grey")]
 Precision = Annotated[str | None, _option(_FEATURES, "P", "A backbone's arithmetic: int8 or float32.")]
+Resize = Annotated[
+    int | None, _option(_FEATURES, "N", "A backbone's shorter side before its crop to --size.")
+]
+Mean = Annotated[str | None, _option(_FEATURES, "R,G,B", "The means that an .onnx backbone expects removed.")]
+Std = Annotated[str | None, _option(_FEATURES, "R,G,B", "What it expects the colours divided by.")]
 Preprocess = Annotated[
     str | None,
     _option(
@@ -101,7 +107,23 @@ def data_or_fraction(text: str | None) -> Any:
     return text if text and Path(text).exists() else number_or_text(text)
 
 
-def parse_size(text: str | None) -> int | tuple[int, int] | None:
+def feature_settings(size: str | None, mean: str | None, std: str | None, **others: Any) -> dict[str, Any]:
+    """The settings for a representation that the user gave."""
+    parsed = {"size": _parse_size(size), "mean": _parse_colours(mean), "std": _parse_colours(std)}
+    return {name: value for name, value in (parsed | others).items() if value is not None}
+
+
+def _parse_colours(text: str | None) -> tuple[float, float, float] | None:
+    if text is None:
+        return None
+    try:
+        red, green, blue = map(float, text.split(","))
+    except ValueError as error:
+        raise LinealError(f"--mean and --std are three numbers such as 0.5,0.5,0.5, not {text!r}.") from error
+    return red, green, blue
+
+
+def _parse_size(text: str | None) -> int | tuple[int, int] | None:
     if text is None:
         return None
     if not (match := re.fullmatch(r"(\d+)(?:x(\d+))?", text.lower())):

@@ -20,7 +20,6 @@ from lineal.features.base import Representation
 from lineal.metrics import Evaluation, skipped_json
 
 if TYPE_CHECKING:
-    from lineal.export import Exported
     from lineal.features.embedding import Embedded
 
 _MOST_CLASSES = 20
@@ -62,10 +61,6 @@ def show_embedding(result: "Embedded", path: Path) -> None:
     _say(f"Saved {plain(path)}: {result.n_features:,} features for each of {splits} images", "bold")
     _say(f"  Use it with: lineal train {shlex.quote(plain(path))}", "dim")
     _show_skipped(result.skipped)
-
-
-def show_export(result: "Exported", path: Path) -> None:
-    _say(f"Saved {plain(path)}", "bold")
 
 
 def _training_json(model: ImageClassifier, path: Path) -> dict[str, Any]:

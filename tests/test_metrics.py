@@ -1,0 +1,68 @@
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import binomtest
+from sklearn import metrics as reference
+
+from lineal.errors import DataError
+from lineal.metrics import Scored, ranking, wilson_interval
+
+
+def evaluate(scores, labels):
+    scores = np.asarray(scores, float)
+    return Scored(None, None, np.asarray(labels), scores).evaluation(np.arange(scores.shape[1]))
+
+
+def test_figures_agree_with_scikit_learn():
+    rng = np.random.default_rng(0)
+    labels = rng.integers(0, 12, 500)
+    scores = rng.standard_normal((500, 12)) + np.eye(12)[labels]
+    result, predicted = evaluate(scores, labels), scores.argmax(1)
+    assert result.n == 500
+    assert result.top1 == pytest.approx(reference.accuracy_score(labels, predicted))
+    assert result.error_rate == pytest.approx(reference.zero_one_loss(labels, predicted))
+    assert result.top5 == pytest.approx(reference.top_k_accuracy_score(labels, scores, k=5))
+    assert result.mean_recall == pytest.approx(reference.balanced_accuracy_score(labels, predicted))
+    np.testing.assert_array_equal(result.confusion, reference.confusion_matrix(labels, predicted))
+    precision, recall, _, support = reference.precision_recall_fscore_support(labels, predicted)
+    ours = [(c.precision, c.recall, c.n) for c in result.per_class.values()]
+    np.testing.assert_allclose(ours, np.c_[precision, recall, support])
+
+
+def test_equal_scores_go_to_the_first_classes():
+    result = evaluate(np.zeros((10, 10)), np.arange(10))
+    assert (result.top1, result.top5) == (0.1, 0.5)
+    assert result.confusion[:, 0].sum() == 10
+
+
+@given(st.integers(0, 1000), st.integers(2, 9))
+def test_top_k_counts_match_the_printed_ranking_under_ties(seed, n_classes):
+    rng = np.random.default_rng(seed)
+    scores, labels = rng.integers(0, 3, (40, n_classes)).astype(float), rng.integers(0, n_classes, 40)
+    result, hits = evaluate(scores, labels), ranking(scores, 5) == labels[:, None]
+    assert result.top1 == hits[:, 0].mean() == (scores.argmax(1) == labels).mean()
+    assert result.top5 == hits.any(1).mean()
+
+
+@given(st.integers(1, 5000), st.floats(0, 1))
+def test_wilson_interval_agrees_with_scipy(n, share):
+    correct = round(share * n)
+    expected = binomtest(correct, n).proportion_ci(method="wilson")
+    assert wilson_interval(correct, n) == pytest.approx(tuple(expected), abs=1e-12)
+
+
+def test_undefined_rates_are_null_in_json():
+    result = json.loads(json.dumps(evaluate([[1, 0, 0], [1, 0, 0]], [0, 1]).to_json(), allow_nan=False))
+    assert result["per_class"]["2"]["recall"] is None
+    assert result["per_class"]["1"]["precision"] is None
+    assert result["per_class"]["1"]["recall"] == 0
+    assert result["mean_recall"] == 0.5
+
+
+def test_rows_without_scores_are_not_counted():
+    assert evaluate([[np.nan, np.nan], [0, 1]], [0, 1]).confusion.tolist() == [[0, 0], [0, 1]]
+    with pytest.raises(DataError, match="no scored images"):
+        evaluate([[np.nan, np.nan]], [0])
