@@ -16,7 +16,8 @@ _SIDECARS = (".txt", ".json", ".xml", ".csv", ".npy")  # often one for each imag
 def find_images(paths: Iterable[str | os.PathLike[str]]) -> list[str]:
     """Replace each folder with the images under it, sorted. Other paths stay, to be read or reported."""
     found = []
-    for path in map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths):
+    for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
+        path = os.fsdecode(given)
         if not Path(path).is_dir():
             found.append(path)
         elif images := sorted(image for _, image in walk([Path(path)], Path(path))):

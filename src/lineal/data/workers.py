@@ -84,6 +84,7 @@ def _ask(worker: subprocess.Popen[bytes], paths: Images) -> list[Stack]:
 
 def serve() -> None:
     """The life of a worker."""
-    while sys.stdin.buffer.peek(1):
-        pickle.dump(decode_small(pickle.load(sys.stdin.buffer)), sys.stdout.buffer, protocol=5)
-        sys.stdout.buffer.flush()
+    with suppress(EOFError):
+        while True:
+            pickle.dump(decode_small(pickle.load(sys.stdin.buffer)), sys.stdout.buffer, protocol=5)
+            sys.stdout.buffer.flush()
