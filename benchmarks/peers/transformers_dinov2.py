@@ -1,10 +1,11 @@
 """DINOv2-small as a `transformers` user runs it, in float32 and in batches, on every core.
 
-python transformers_dinov2.py embed FOLDER OUT.npz      features of FOLDER/<class>/*.jpg
-python transformers_dinov2.py predict HEAD.npz PHOTO    one photo's class, from `coef`, `intercept`, `classes`
+python transformers_dinov2.py embed LIST.txt OUT.npz    the listed photos' features, and the seconds taken
+python transformers_dinov2.py predict HEAD.npz PHOTO    one photo's class
 """
 
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -19,19 +20,19 @@ BATCH = 8
 def embed(paths):
     processor = AutoImageProcessor.from_pretrained(NAME, local_files_only=True)
     model = AutoModel.from_pretrained(NAME, local_files_only=True).eval()
-    rows = []
+    rows, began = [], time.perf_counter()
     with torch.inference_mode():
         for start in range(0, len(paths), BATCH):
             images = [Image.open(path).convert("RGB") for path in paths[start : start + BATCH]]
             rows.append(model(**processor(images=images, return_tensors="pt")).pooler_output.numpy())
-    return np.concatenate(rows)
+    return np.concatenate(rows), time.perf_counter() - began
 
 
 if __name__ == "__main__":
     action, first, second = sys.argv[1:]
     if action == "embed":
-        photos = sorted(Path(first).glob("*/*.jpg"))
-        np.savez(second, X=embed(photos), y=[photo.parent.name for photo in photos])
+        features, seconds = embed(Path(first).read_text().splitlines())
+        np.savez(second, features=features, seconds=seconds)
     else:
         head = np.load(first)
-        print(head["classes"][np.argmax(embed([second]) @ head["coef"].T + head["intercept"])])
+        print(head["classes"][np.argmax(embed([second])[0] @ head["coef"].T + head["intercept"])])

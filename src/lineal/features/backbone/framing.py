@@ -10,6 +10,7 @@ from PIL import Image
 from lineal.errors import LinealError
 
 MAX_SIDE = 1280
+STRIP = 8
 FILTERS = {Image.Resampling.BILINEAR: "bilinear", Image.Resampling.BICUBIC: "bicubic"}
 
 
@@ -61,19 +62,20 @@ class Framing:
         return replace(self, size=size, resize=max(width, height) if keeps_shape else (width, height))
 
     def apply(self, image: Image.Image) -> Image.Image:
-        """Only the part that the crop keeps is resampled, so a long strip takes no more than a square."""
+        """The pixels that the `transformers` image processors give."""
         if isinstance(self.resize, tuple):
             width, height = self.resize
         else:
             width, height = (side * self.resize // min(image.size) for side in image.size)
         left, top = (width - self.size[0]) // 2, (height - self.size[1]) // 2
-        box = (
-            left * image.width / width,
-            top * image.height / height,
-            (left + self.size[0]) * image.width / width,
-            (top + self.size[1]) * image.height / height,
-        )
-        return image.resize(self.size, Image.Resampling[self.resample.upper()], box)
+        box = left, top, left + self.size[0], top + self.size[1]
+        resample = Image.Resampling[self.resample.upper()]
+        if width * height <= STRIP * self.min_side**2:
+            return image.resize((width, height), resample).crop(box)
+        # Enlarging all of a long strip could fill the memory. Its middle alone differs only in rounding.
+        x0, x1 = (x * image.width / width for x in box[::2])
+        y0, y1 = (y * image.height / height for y in box[1::2])
+        return image.resize(self.size, resample, (x0, y0, x1, y1))
 
 
 @dataclass(frozen=True)

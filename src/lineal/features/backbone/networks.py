@@ -47,7 +47,7 @@ class GraphNetwork:
         if device != "cpu":
             if self.precision == "float32" and (folder := self.folder()):
                 return dinov2_runner(folder, self.framing, device)
-            message = f"{self.name} is an ONNX graph in {self.precision}: it runs on the CPU, not {device}."
+            message = f"{self} is a graph in {self.precision}: it runs on the CPU, not {device}."
             warnings.warn(message, LinealWarning, stacklevel=2)
         return GraphRunner(self.name, self.graph(), self.framing, self.precision)
 
@@ -95,7 +95,7 @@ class Local(GraphNetwork):
 
 @dataclass
 class Timm:
-    """A timm model. Loading it fixes its full name and a digest of its weights, which later loads must match."""
+    """A timm model. Loading fixes its full name and a digest of its weights, which later loads must match."""
 
     name: str
     size: int | None

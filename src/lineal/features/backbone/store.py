@@ -1,7 +1,8 @@
 """Where networks come from: the Hugging Face hub, and a cache of the graphs assembled from their weights."""
 
-from collections.abc import Callable
-from contextlib import suppress
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ CHECKSUM_BYTES = 16
 
 def download(repository: str, revision: str, megabytes: int) -> Path:
     """The folder that holds `FILES`. Files that the hub's cache has at this revision need no network."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
     from huggingface_hub.utils import tqdm
 
     found = [try_to_load_from_cache(repository, name, revision=revision) for name in FILES]
@@ -37,7 +38,9 @@ def download(repository: str, revision: str, megabytes: int) -> Path:
             advance(self.n // 10**6 - before // 10**6)
 
     try:
-        with progress.task(f"Downloading {repository} (MB)", megabytes) as advance:
+        with _quiet_client(), progress.task(f"Downloading {repository} (MB)", megabytes) as advance:
+            # Without a connection this fails at once, whereas a download retries for half a minute.
+            get_hf_file_metadata(hf_hub_url(repository, FILES[0], revision=revision))
             paths = [hf_hub_download(repository, name, revision=revision, tqdm_class=Bar) for name in FILES]
     except Exception as error:  # the client's own errors, and those of whichever HTTP library it uses
         cause = error.strerror if isinstance(error, OSError) and error.strerror else type(error).__name__
@@ -47,6 +50,17 @@ def download(repository: str, revision: str, megabytes: int) -> Path:
             "copy of that model, or choose gist+sift."
         ) from error
     return Path(paths[0]).parent
+
+
+@contextmanager
+def _quiet_client() -> Iterator[None]:
+    logger = logging.getLogger("huggingface_hub")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
 
 
 def cached_graph(key: object, build: Callable[[], bytes]) -> bytes:
