@@ -80,8 +80,10 @@ def whitening(data: Path) -> Row:
     ours, _ = timed(lambda: Preprocessor("whiten").fit_transform(X).shape)
     theirs, _ = timed(lambda: PCA(whiten=True).fit_transform(X).shape)
     eigh, _ = timed(lambda: PCA(whiten=True, svd_solver="covariance_eigh").fit_transform(X).shape)
-    timings = {"scikit-learn PCA": theirs, "with covariance_eigh": eigh}
-    return race(f"Whitening CIFAR-10 pixels, {len(X):,} x 3,072", ours, timings, "1x")
+    note = f"{eigh.seconds / ours.seconds:.1f}x with PCA's solver set to covariance_eigh ({eigh})"
+    return race(
+        f"Whitening CIFAR-10 pixels, {len(X):,} x 3,072", ours, {"scikit-learn PCA": theirs}, "1x", note
+    )
 
 
 def agreement(folder: Path) -> Row:

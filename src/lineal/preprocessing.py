@@ -16,7 +16,7 @@ METHODS = ("none", "center", "minmax", "mean-normalize", "standardize", "decorre
 ROTATIONS = ("decorrelate", "whiten")
 
 _CACHE_BLOCK = 2**17  # values in a block of element-wise work
-_PRODUCT_BLOCK = 2**24  # values in a block that goes into a matrix product
+_PRODUCT_BLOCK = 2**26  # values in a block that goes into a matrix product
 _CHEAP_COVARIANCE = 2e10  # up to this many multiplications, a covariance is taken in float64
 
 
@@ -64,7 +64,7 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         shares = _shares(sample_weight, len(rows))
         mean = _mean(rows, shares)
         for stale in ("scale_", "projection_"):
-            vars(self).pop(stale, None)
+            self.__dict__.pop(stale, None)
         self.offset_ = np.zeros_like(mean) if self.method == "none" else mean
         if self.method in ROTATIONS:
             self.projection_ = _projection(rows, shares, mean, self.method == "whiten", self.n_components)
@@ -111,7 +111,7 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         offset, factor = arrays.get("offset", np.empty(())), arrays.get(name, np.empty(()))
         if offset.ndim != 1 or factor.ndim != 1 + (method in ROTATIONS) or len(factor) != len(offset):
             raise LinealError(f"Preprocessing by {method} needs an offset and a {name} of matching shapes.")
-        vars(fitted).update({"offset_": offset, f"{name}_": factor, "n_features_in_": len(offset)})
+        fitted.__dict__.update({"offset_": offset, f"{name}_": factor, "n_features_in_": len(offset)})
         return fitted
 
     def _validated(self, X: ArrayLike, reset: bool) -> np.ndarray:
