@@ -99,7 +99,7 @@ def _classifier_alone(model: "ImageClassifier", length: int) -> Builder:
 def _probabilities(op: Builder, features: str, model: "ImageClassifier", dtype: type) -> str:
     weights, bias = model.raw_weights()
     if model.preprocessor_ is not None:  # centring first keeps large weights from cancelling
-        offset = model.preprocessor_.offset_.astype(dtype)
+        offset: np.ndarray = model.preprocessor_.offset_.astype(dtype)
         features, bias = op("Sub", features, offset), bias + weights @ offset
     weights, bias = ((array / model.temperature_).astype(dtype) for array in (weights.T, bias))
     return op("Softmax", op("Add", op("MatMul", features, weights), bias))

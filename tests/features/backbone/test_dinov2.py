@@ -77,8 +77,9 @@ def test_int8_is_the_default_and_close_to_float32(folder, images):
 def test_int8_weights_cannot_saturate_a_sixteen_bit_sum(folder):
     graph = onnx.load_from_string(Backbone(folder).network().graph()).graph
     arrays = [onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer]
-    largest = max(np.abs(array.astype(int)).max() for array in arrays if array.dtype == np.int8)
-    assert 2 * 255 * largest < 2**15
+    pairs = np.hstack([[w[0::2].ravel(), w[1::2].ravel()] for w in arrays if w.dtype == np.int8])
+    extremes = np.array([[255, 0], [0, 255], [255, 255]])
+    assert 2**14 < np.abs(extremes @ pairs).max() < 2**15
 
 
 def test_an_image_has_the_same_features_alone_and_in_a_batch(folder, images):

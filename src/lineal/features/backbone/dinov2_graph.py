@@ -1,7 +1,7 @@
 """DINOv2 as a graph of standard ONNX operators, in float32 or with 8-bit matrix products.
 
 The 8-bit products take their scales from the image at hand, so there is no calibration data and no image
-affects another. They follow the pattern that ONNX Runtime fuses into one kernel.
+affects another.
 """
 
 from collections.abc import Callable
@@ -12,11 +12,6 @@ from lineal.features.backbone.builder import FLOAT, UINT8, Builder
 from lineal.features.backbone.dinov2 import Affine, Block, Dinov2
 
 Product = Callable[[Builder, str, Affine], str]
-
-# Processors without VNNI add two products in 16 bits: 2 * 255 * 64 fits, and 2 * 255 * 65 would saturate.
-MAX_WEIGHT = 64
-GELU_MINIMUM = -0.17
-GELU_ZERO = 32
 
 
 def dinov2_graph(model: Dinov2, size: tuple[int, int], precision: str) -> bytes:
@@ -32,7 +27,7 @@ def dinov2_graph(model: Dinov2, size: tuple[int, int], precision: str) -> bytes:
     for index, block in enumerate(blocks):
         attended = _attention(op, _norm(op, x, block.norm1, model), block, model.heads, product)
         x = op("Add", x, product(op, attended, block.out))
-        # A few huge channels enter the first perceptron. In 8 bits it makes a quarter of the whole error.
+        # A few huge channels enter the first perceptron. In 8 bits it makes much of the whole error.
         x = _perceptron(op, x, block, model, product if index else _exact, after_gelu)
     # Only the class token leaves the last block, and one row in float32 costs next to nothing.
     attended = _attention(op, _norm(op, x, last.norm1, model), last, model.heads, product, class_only=True)
@@ -73,25 +68,31 @@ def _exact(op: Builder, x: str, layer: Affine) -> str:
 
 
 def _quantized(weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Integers, and a scale for each output."""
-    scale = np.maximum(np.abs(weight).max(axis=0), 1e-20) / MAX_WEIGHT
+    """Integers, and a scale for each output.
+
+    An x86 processor without VNNI adds the products of inputs 2j and 2j + 1 in 16 bits, and saturates beyond
+    255 * 128. So no such pair of weights may add up to more than 128, rounding included. That keeps over
+    half a bit more than the usual remedy of 7-bit weights.
+    """
+    pairs = np.add.reduceat(weight, np.arange(0, len(weight), 2))
+    scale = np.abs(np.vstack([weight, pairs])).max(axis=0, initial=1e-20) / 127
     return np.rint(weight / scale).astype(np.int8), scale
 
 
 def _int8(op: Builder, x: str, layer: Affine) -> str:
-    """One scale for all of x."""
-    integers, scale = _quantized(layer.weight)
-    levels, step, zero = op.several(3, "DynamicQuantizeLinear", x)
-    sums = op("Cast", op("MatMulInteger", levels, integers, zero), to=FLOAT)
-    return op("Add", op("Mul", sums, op("Mul", step, scale)), layer.bias)
+    """For values of either sign."""
+    return _integer_product(op, x, op("ReduceMax", op("Abs", x), [1], keepdims=0), layer, 128, 1e-20)
 
 
 def _int8_after_gelu(op: Builder, x: str, layer: Affine) -> str:
-    """One scale for each token, as a few tokens are far larger than the rest. GELU's floor fixes the zero."""
+    """GELU never falls below -0.17, so most of the levels go to the positive side."""
+    return _integer_product(op, x, op("ReduceMax", x, [1], keepdims=0), layer, 32, 0.17 / 32)
+
+
+def _integer_product(op: Builder, x: str, peaks: str, layer: Affine, zero: int, least_step: float) -> str:
+    """Each token has its own step, which brings its peak to level 255: a few are far larger than the rest."""
     integers, scale = _quantized(layer.weight)
-    step = op("Div", op("ReduceMax", x, [1], keepdims=0), np.float32(255 - GELU_ZERO))
-    step = op("Max", step, np.float32(-GELU_MINIMUM / GELU_ZERO))
-    zero = np.uint8(GELU_ZERO)
-    levels = op("QuantizeLinear", x, step, op("Expand", zero, op("Shape", step)), axis=0)
-    sums = op("Mul", op("Cast", op("MatMulInteger", levels, integers, zero), to=FLOAT), scale)
-    return op("Add", op("Mul", sums, op("Unsqueeze", step, [1])), layer.bias)
+    steps = op("Max", op("Div", peaks, np.float32(255 - zero)), np.float32(least_step))
+    levels = op("QuantizeLinear", x, steps, op("Expand", np.uint8(zero), op("Shape", steps)), axis=0)
+    sums = op("Cast", op("MatMulInteger", levels, integers, np.uint8(zero)), to=FLOAT)
+    return op("Add", op("Mul", op("Mul", sums, scale), op("Unsqueeze", steps, [1])), layer.bias)

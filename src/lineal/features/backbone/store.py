@@ -30,6 +30,8 @@ def download(repository: str, revision: str, megabytes: int) -> Path:
     class Bar(tqdm):
         """Passes the hub's progress on, in place of printing it."""
 
+        n: int
+
         def __init__(self, *args: Any, **kwargs: Any) -> None:
             super().__init__(*args, **kwargs | {"disable": True})
 
