@@ -121,7 +121,7 @@ def _evaluate(model: "ImageClassifier", rows: Division, training: Scored, test: 
     validation = training if rows.val is None else model._scored(rows.val, training.source)
     unscored = np.isnan(validation.scores[:, 0]).all()
     model.validation_ = None if unscored else validation.evaluation(model.classes_)
-    source = f"test split ({100 * float(test):.3g}%)" if isinstance(test, Real) else "test set"
+    source = f"{100 * float(test):.3g}% test split" if isinstance(test, Real) else "test set"
     model.testing_ = rows.test and model._scored(rows.test, source)
     model.test_ = model.testing_ and model.testing_.evaluation(model.classes_)
     model.skipped_ = [

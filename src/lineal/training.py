@@ -74,7 +74,7 @@ class Trainer:
         if isinstance(self.cv, Integral):
             return f"{self.cv}-fold cross-validation{times}"
         if isinstance(self.cv, Real):
-            return f"validation split ({100 * float(self.cv):.3g}%{times})"
+            return f"{100 * float(self.cv):.3g}% validation split{times}"
         return f"cross-validation by {type(self.cv).__name__}"
 
     def cross_validate(

@@ -1,5 +1,6 @@
 """The `lineal` command: parse, call, print. Results go to stdout, and all else to stderr."""
 
+import gc
 import io
 import signal
 import sys
@@ -19,7 +20,11 @@ def main() -> None:
             stream.reconfigure(errors="backslashreplace")
     # Unwinding on a polite kill, as on Ctrl-C, removes half-written files.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
-    sys.exit(run(sys.argv[1:]))
+    # Searching the imported libraries for garbage, at the start and at exit, takes a fifth of a short run.
+    gc.set_threshold(200_000)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
 
 
 def run(arguments: Sequence[str]) -> int:

@@ -92,7 +92,8 @@ def _table(rows: Iterable[Row], top: int) -> Iterator[list[str]]:
 
 
 def _lines(rows: Sequence[Row]) -> Iterator[str]:
+    """One line for each image. No probability is rounded up to certainty."""
     width = min(max(len(plain(row["path"])) for row in rows), _WIDEST_COLUMN)
     for row in rows:
-        answers = ", ".join(f"{t['label']} {t['probability']:.1%}" for t in row.get("top", ()))
+        answers = ", ".join(f"{t['label']} {min(t['probability'], 0.999):.1%}" for t in row.get("top", ()))
         yield f"{plain(row['path']):{width}}  {plain(answers or 'error: ' + row['error'])}"
