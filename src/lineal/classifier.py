@@ -12,11 +12,11 @@ from lineal import data as datasets
 from lineal import model_file
 from lineal.big_arrays import map_rows
 from lineal.choices import check_device, on_device
-from lineal.errors import DataError
+from lineal.errors import DataError, LinealError
 from lineal.features.base import Representation
 from lineal.metrics import Evaluation, Scored
 from lineal.preprocessing import Preprocessor
-from lineal.samples import Sample, class_indices, held_out_sample, require_representation
+from lineal.samples import Sample, class_indices, held_out_sample, require_finite, require_representation
 
 if TYPE_CHECKING:
     from lineal.export import Exported
@@ -103,7 +103,7 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):
     def fit(
         self, data: Any, labels: Any = None, *, val: Any = None, test: Any = None, groups: Any = None
     ) -> Self:
-        """Train on a path or name, or on images with their `labels`.
+        """Train on a path or name, or on images (or a 2-D array of features) with their `labels`.
 
         `val` and `test` are each a path, an (images, labels) pair or a fraction of the training images. Rows
         that share a value in `groups` stay in one fold and on one side of a fraction, as identical images do.
@@ -156,16 +156,18 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):
         def score(rows: slice) -> np.ndarray:
             with np.errstate(invalid="ignore", over="ignore"):
                 scores = X[rows].astype(np.float64) @ weights.T + bias
-            if not (finite := np.isfinite(scores).all(axis=1)).all():
-                raise DataError(
-                    f"The features hold NaN or infinity, first in row {rows.start + finite.argmin()}."
-                )
+            require_finite(scores, rows.start)
             return scores
 
         return map_rows(score, X, len(bias), np.float64)
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         """softmax(scores / temperature_). The temperature is 1 for softmax, and fitted for the hinges."""
+        if np.isnan(self.temperature_):
+            raise LinealError(
+                "This model has no probabilities, as no image could be held out to calibrate its scores. "
+                "Use the softmax loss, or two or more images of a class."
+            )
         return softmax(np.asarray(scores, np.float64) / self.temperature_, axis=-1)
 
     def save(self, path: str | os.PathLike[str]) -> None:

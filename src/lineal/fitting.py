@@ -12,6 +12,7 @@ from lineal.errors import LinealError
 from lineal.features.base import Representation
 from lineal.features.recipes import from_recipe
 from lineal.holdout import Division, check_classes, check_fraction, divide, warn_of_conflicts
+from lineal.linear.settings import require_number
 from lineal.metrics import Scored
 from lineal.preprocessing import Preprocessor
 from lineal.samples import as_dataset, class_indices, listing, warn
@@ -73,6 +74,8 @@ def _with_class_weights(trainer: Trainer, classes: np.ndarray) -> Trainer:
     weights = trainer.settings["class_weight"]
     if not isinstance(weights, dict) or not weights:
         return trainer
+    for name, weight in weights.items():
+        require_number(f"The weight of {name!r}", weight)
     names = np.array(list(weights))
     places = class_indices(names, classes)
     if (places < 0).any():

@@ -9,9 +9,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
+from sklearn.utils.validation import FLOAT_DTYPES, check_array
 
 from lineal import data as datasets
-from lineal.big_arrays import stack_rows, take_rows
+from lineal.big_arrays import row_blocks, stack_rows, take_rows
 from lineal.data import Dataset, Split
 from lineal.data.digests import row_digests
 from lineal.errors import DataError, LinealWarning
@@ -20,7 +21,9 @@ from lineal.features.recipes import to_recipe
 
 
 def as_dataset(data: Any, labels: Any = None) -> Dataset:
-    """A path or name, a `Dataset`, a `Split`, or images with their labels."""
+    """A path or name, a `Dataset`, a `Split`, or images (or features) with their labels."""
+    if labels is not None and getattr(data, "ndim", None) == 2:
+        return Dataset(_labelled_features(data, labels))
     if labels is not None:
         return Dataset(datasets.labelled(data, labels))
     if isinstance(data, Dataset):
@@ -32,6 +35,19 @@ def as_dataset(data: Any, labels: Any = None) -> Dataset:
     if isinstance(data, tuple) and len(data) == 2 and not isinstance(data[1], str | os.PathLike):
         return as_dataset(*data)
     raise DataError("These images have no labels. Pass labels with them, or the path of a labelled folder.")
+
+
+def _labelled_features(X: Any, labels: Any) -> Split:
+    X = X if isinstance(X, np.memmap) else check_array(X, dtype=FLOAT_DTYPES, ensure_all_finite=False)
+    for rows in row_blocks(X):
+        require_finite(X[rows], rows.start)
+    blanks: list[Any] = [None] * len(X)
+    return Split(datasets.labelled(blanks, labels).labels, features=X)
+
+
+def require_finite(block: np.ndarray, first_row: int) -> None:
+    if not (finite := np.isfinite(block).all(axis=1)).all():
+        raise DataError(f"The features hold NaN or infinity, first in row {first_row + finite.argmin()}.")
 
 
 def listing(names: Iterable[Any], most: int = 5) -> str:

@@ -43,34 +43,20 @@ class Trainer:
 
     def __post_init__(self) -> None:
         if self.reg != "auto" and not isinstance(self.reg, Real):
-            raise LinealError(f"reg is 'auto' or a number, not {self.reg!r}.")
-        LinearClassifier(reg=1.0 if self.reg == "auto" else self.reg, **self.settings).check_settings()
-        if not isinstance(self.repeats, Integral) or self.repeats < 1:
-            raise LinealError(f"repeats is a whole number from 1 up, not {self.repeats!r}.")
-        seed = self.settings["random_state"]
-        if not isinstance(seed, Integral) or not 0 <= int(seed) < 2**32:
-            raise LinealError(f"The seed is a whole number from 0 to {2**32 - 1}, not {seed!r}.")
-        self._check_cv()
-
-    def _check_cv(self) -> None:
-        if self.cv == 0:
-            if self.reg == "auto":
-                raise LinealError("With 0 folds nothing is held out to choose reg on. Give reg a number.")
-            if self.settings["loss"] != "softmax":
-                raise LinealError(
-                    "The hinge losses fit their probabilities on held-out images: use 2 or more folds."
-                )
-        elif not (
-            (isinstance(self.cv, Integral) and int(self.cv) >= 2)
-            or (isinstance(self.cv, Real) and 0 < float(self.cv) < 1)
-            or hasattr(self.cv, "get_n_splits")
-        ):
-            raise LinealError(f"Cross-validation needs 2 or more folds, not {self.cv!r}.")
+            raise LinealError(f"reg must be 'auto' or a number, not {self.reg!r}.")
+        if not (isinstance(self.cv, Real) or hasattr(self.cv, "get_n_splits")):
+            raise LinealError(f"cv must be a number of folds, a fraction or a splitter, not {self.cv!r}.")
+        if self.cv != 0:
+            self._search(None).check_settings()
+        elif self.reg == "auto":
+            raise LinealError("With 0 folds nothing is held out to choose reg on. Give reg a number.")
+        elif not LinearClassifier(reg=self.reg, **self.settings).check_settings().loss.calibrated:
+            raise LinealError("This loss fits its probabilities on held-out images. Use 2 or more folds.")
 
     @property
     def source(self) -> str:
         """Where the held-out scores of `cross_validate` come from, in words."""
-        times = f", repeated {self.repeats} times" if self.repeats > 1 else ""
+        times = f" x {self.repeats}" if self.repeats > 1 else ""
         if isinstance(self.cv, Integral):
             return f"{self.cv}-fold cross-validation{times}"
         if isinstance(self.cv, Real):
@@ -82,31 +68,27 @@ class Trainer:
     ) -> tuple[Solution, np.ndarray]:
         """The model fitted on every row, and each row's held-out scores (NaN if it has none)."""
         if self.cv == 0:
-            solution = self._fit(X, y, float(self.reg), preprocessor)
+            solution = self._fit_once(X, y, self._needed(preprocessor))
             return solution, np.broadcast_to(np.nan, (len(X), len(solution.classes)))
-        search = self._search(preprocessor, cv=self.cv, repeats=self.repeats)
-        search.fit(self._placed(X), y, groups=groups)
-        solution = _solution(search, search.reg_, search.preprocessor_)
-        return _with_search(solution, search), _on_cpu(search.held_out_scores_)
+        return _searched(self._search(self._needed(preprocessor)).fit(self._placed(X), y, groups=groups))
 
     def validate(
         self, X: np.ndarray, y: np.ndarray, n_train: int, preprocessor: Preprocessor
     ) -> tuple[Solution, np.ndarray]:
         """Likewise, where the rows after the first `n_train` only choose `reg` and are never trained on."""
-        search = self._search(preprocessor, cv=[np.split(np.arange(len(X)), [n_train])], refit=False)
-        search.fit(self._placed(X), y)
-        solution = self._fit(X[:n_train], y[:n_train], search.reg_, preprocessor)
-        return _with_search(solution, search), _on_cpu(search.held_out_scores_)
+        search = self._search(self._needed(preprocessor))
+        search.set_params(cv=[np.split(np.arange(len(X)), [n_train])], refit=False)
+        return _searched(search.fit(self._placed(X), y))
 
-    def _search(self, preprocessor: Preprocessor, **options: Any) -> LinearClassifierCV:
+    def _search(self, preprocessor: Preprocessor | None) -> LinearClassifierCV:
         regs = "auto" if self.reg == "auto" else [self.reg]
         return LinearClassifierCV(
-            regs=regs, preprocessor=self._needed(preprocessor), **options, **self.settings
+            regs, self.cv, repeats=self.repeats, preprocessor=preprocessor, **self.settings
         )
 
-    def _fit(self, X: np.ndarray, y: np.ndarray, reg: float, preprocessor: Preprocessor) -> Solution:
-        fitted, rows = None, X
-        if self._needed(preprocessor):
+    def _fit_once(self, X: np.ndarray, y: np.ndarray, preprocessor: Preprocessor | None) -> Solution:
+        fitted, rows, reg = None, X, float(self.reg)
+        if preprocessor is not None:
             fitted = clone(preprocessor).fit(X)
             first = fitted.transform(X[:1])
             rows = map_rows(lambda block: fitted.transform(X[block]), X, first.shape[1], first.dtype)
@@ -130,14 +112,11 @@ class Trainer:
 
 
 def _solution(model: Any, reg: float, preprocessor: Preprocessor | None) -> Solution:
-    weights = _on_cpu(model.coef_), _on_cpu(model.intercept_)
     figures = float(reg), float(model.objective_), float(model.gap_)
-    return Solution(model.classes_, *weights, preprocessor, *figures, model.history_)
+    return Solution(model.classes_, model.coef_, model.intercept_, preprocessor, *figures, model.history_)
 
 
-def _with_search(solution: Solution, search: LinearClassifierCV) -> Solution:
-    return replace(solution, temperature=float(search.temperature_), cv_results=search.cv_results_)
-
-
-def _on_cpu(array: Any) -> np.ndarray:
-    return array if isinstance(array, np.ndarray) else array.cpu().numpy()
+def _searched(search: LinearClassifierCV) -> tuple[Solution, np.ndarray]:
+    solution = _solution(search, search.reg_, search.preprocessor_)
+    found = replace(solution, temperature=float(search.temperature_), cv_results=search.cv_results_)
+    return found, search.held_out_scores_

@@ -1,5 +1,6 @@
 """The `lineal` command: parse, call, print. Results go to stdout, and all else to stderr."""
 
+import functools
 import gc
 import io
 import signal
@@ -35,7 +36,8 @@ def run(arguments: Sequence[str]) -> int:
 
         with warnings.catch_warnings(), progress.reporting(terminal.reporter()):
             warnings.simplefilter("default", LinealWarning)
-            warnings.showwarning = lambda message, *_, **__: terminal.notice("Warning", str(message))
+            once = functools.cache(terminal.notice)
+            warnings.showwarning = lambda message, *_, **__: once("Warning", str(message))
             app(list(arguments), prog_name="lineal")
     except SystemExit as stop:
         status = int(stop.code or 0)

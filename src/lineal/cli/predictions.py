@@ -20,7 +20,7 @@ from lineal.metrics import ranking
 from lineal.samples import held_out_sample, require_representation
 
 Row = dict[str, Any]
-"""{path, label, top: [{label, probability}, ...]} or {path, error}."""
+"""{path, label, top: [{label, probability}, ...]} or {path, error}. A probability may be None."""
 
 _WIDEST_COLUMN = 48
 
@@ -77,17 +77,23 @@ def _feature_rows(model: ImageClassifier, path: str, top: int) -> Iterator[Row]:
 
 def _answers(model: ImageClassifier, scores: np.ndarray, top: int) -> Iterator[Row]:
     best = ranking(scores, top)
-    chances = np.take_along_axis(model.probabilities(scores), best, axis=1)
+    chances = np.full(best.shape, None)
+    if not np.isnan(model.temperature_):
+        chances = np.take_along_axis(model.probabilities(scores), best, axis=1)
     for labels, probabilities in zip(model.classes_[best].tolist(), chances.tolist(), strict=True):
         ranked = [{"label": label, "probability": p} for label, p in zip(labels, probabilities, strict=True)]
         yield {"label": labels[0], "top": ranked}
+
+
+def _chance(answer: Row, form: str, most: float = 1.0) -> str:
+    return "" if answer["probability"] is None else format(min(answer["probability"], most), form)
 
 
 def _table(rows: Iterable[Row], top: int) -> Iterator[list[str]]:
     endings = ["", *(f"_{place}" for place in range(2, top + 1))]
     yield ["path", *(name + ending for ending in endings for name in ("label", "probability")), "error"]
     for row in rows:
-        answers = [text for t in row.get("top", ()) for text in (cell(t["label"]), f"{t['probability']:.6f}")]
+        answers = [text for t in row.get("top", ()) for text in (cell(t["label"]), _chance(t, ".6f"))]
         yield [cell(row["path"]), *(answers or [""] * 2 * top), cell(row.get("error", ""))]
 
 
@@ -95,5 +101,5 @@ def _lines(rows: Sequence[Row]) -> Iterator[str]:
     """One line for each image. No probability is rounded up to certainty."""
     width = min(max(len(plain(row["path"])) for row in rows), _WIDEST_COLUMN)
     for row in rows:
-        answers = ", ".join(f"{t['label']} {min(t['probability'], 0.999):.1%}" for t in row.get("top", ()))
+        answers = ", ".join(f"{t['label']} {_chance(t, '.1%', 0.999)}" for t in row.get("top", ()))
         yield f"{plain(row['path']):{width}}  {plain(answers or 'error: ' + row['error'])}"
