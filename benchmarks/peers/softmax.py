@@ -1,0 +1,117 @@
+"""Fit one softmax problem with a peer, and report its objective as it goes.
+
+    python benchmarks/peers/softmax.py PEER FILE.npz QUADRATIC ABSOLUTE
+
+The penalty is `sum (QUADRATIC W^2 + ABSOLUTE |W|)`. Lines follow cyanure's own log, and the caller stops the
+process. Each peer first fits a few rows, so that no first-call cost is counted.
+"""
+
+import sys
+import time
+import warnings
+
+import numpy as np
+
+
+class Log:
+    def __init__(self, enabled):
+        self.enabled, self.start = enabled, time.perf_counter()
+
+    def __call__(self, objective, seconds=None):
+        if self.enabled:
+            print(f"primal objective: {objective}, time: {seconds or time.perf_counter() - self.start}", flush=True)
+
+
+def scikit_learn(solver):
+    def fit(X, y, quadratic, absolute, timed):
+        from unittest.mock import patch
+
+        from sklearn.linear_model import LogisticRegression
+        from sklearn.linear_model._linear_loss import LinearModelLoss
+
+        def logged(name, objective_of):
+            original = getattr(LinearModelLoss, name)
+
+            def method(*arguments, **options):
+                result = original(*arguments, **options)
+                log(objective_of(result))
+                return result
+
+            return patch.object(LinearModelLoss, name, method)
+
+        model = LogisticRegression(C=1 / (2 * quadratic * len(y)), solver=solver, tol=1e-12)
+        with logged("loss", float), logged("loss_gradient", lambda result: result[0]):
+            log = Log(timed)
+            model.set_params(max_iter=10**5 if timed else 3).fit(X, y)
+
+    return fit
+
+
+def saga(X, y, quadratic, absolute, timed):
+    """It shows nothing while it runs, so it is run afresh for more and more epochs."""
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.metrics import log_loss
+
+    strength = 2 * quadratic + absolute
+    model = LogisticRegression(C=1 / (strength * len(y)), l1_ratio=absolute / strength, solver="saga", tol=0)
+    for epochs in 2 ** np.arange(20 if timed else 1):
+        log = Log(timed)
+        W = model.set_params(max_iter=int(epochs)).fit(X, y).coef_
+        seconds = time.perf_counter() - log.start
+        log(log_loss(y, model.predict_proba(X)) + quadratic * (W * W).sum() + absolute * abs(W).sum(), seconds)
+
+
+def pytorch(X, y, quadratic, absolute, timed):
+    import torch
+
+    X, y = torch.from_numpy(X), torch.from_numpy(y)
+    log = Log(timed)
+    W = torch.zeros(int(y.max()) + 1, X.shape[1], requires_grad=True)
+    b = torch.zeros(len(W), requires_grad=True)
+    optimiser = torch.optim.LBFGS(
+        [W, b], max_iter=10**5 if timed else 3, tolerance_grad=0, tolerance_change=0, line_search_fn="strong_wolfe"
+    )
+
+    def closure():
+        optimiser.zero_grad()
+        objective = torch.nn.functional.cross_entropy(X @ W.T + b, y) + quadratic * (W * W).sum()
+        objective.backward()
+        log(objective.item())
+        return objective
+
+    optimiser.step(closure)
+
+
+def cyanure(X, y, quadratic, absolute, timed):
+    from cyanure.estimators import Classifier
+
+    penalty = "elasticnet" if quadratic and absolute else "l1" if absolute else "l2"
+    first, second = (absolute, 2 * quadratic) if absolute else (2 * quadratic, 0)
+    Classifier(
+        loss="multiclass-logistic",
+        penalty=penalty,
+        lambda_1=first,
+        lambda_2=second,
+        tol=1e-12,
+        max_iter=10**5 if timed else 3,
+        duality_gap_interval=2,
+        verbose=timed,
+    ).fit(X, y)
+
+
+PEERS = {
+    "lbfgs": scikit_learn("lbfgs"),
+    "newton-cg": scikit_learn("newton-cg"),
+    "saga": saga,
+    "PyTorch": pytorch,
+    "cyanure": cyanure,
+}
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    peer, data, coefficients = PEERS[sys.argv[1]], np.load(sys.argv[2]), list(map(float, sys.argv[3:]))
+    X, y = data["X"], data["y"]
+    few = np.unique(y, return_index=True)[1].repeat(3)
+    peer(X[few], y[few], *coefficients, timed=False)
+    print("started", flush=True)
+    peer(X, y, *coefficients, timed=True)

@@ -1,0 +1,1 @@
+"""Linear classifiers on rows of numbers. Nothing in here knows about images."""

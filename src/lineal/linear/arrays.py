@@ -1,0 +1,145 @@
+"""What the array API lacks, and the two matrix products that a fit spends its time in.
+
+A function whose name ends in an underscore may overwrite its first argument; use what it returns.
+"""
+
+import tempfile
+from typing import Any, TypeAlias
+
+import array_api_compat as compat
+import numpy as np
+
+Array: TypeAlias = Any
+
+SPILL_BYTES = 256 * 2**20
+# OpenBLAS multiplies without first repacking its operands up to this many multiply-adds.
+_UNPACKED_PRODUCT = 10**6
+
+
+def namespace(array: Array) -> Any:
+    """NumPy is used bare: it follows the standard, and the compatibility wrappers are slower."""
+    return np if isinstance(array, np.ndarray | np.generic) else compat.array_namespace(array)
+
+
+def to_numpy(array: Array) -> np.ndarray:
+    if compat.is_torch_array(array):
+        return array.detach().cpu().numpy()
+    return np.asarray(array) if namespace(array) is np else np.from_dlpack(array)
+
+
+def like(values: Any, model: Array, dtype: Any = None) -> Array:
+    """`values` in the library and on the device of `model`, with its dtype unless another is given."""
+    return namespace(model).asarray(values, dtype=model.dtype if dtype is None else dtype, device=model.device)
+
+
+def cast(array: Array, dtype: Any) -> Array:
+    return namespace(array).astype(array, dtype, copy=False)
+
+
+def total(array: Array) -> float:
+    """The sum of all entries, accumulated in float64."""
+    xp = namespace(array)
+    return float(xp.sum(array, dtype=xp.float64))
+
+
+def dot(a: Array, b: Array) -> float:
+    xp = namespace(a)
+    return float(xp.reshape(a, (-1,)) @ xp.reshape(b, (-1,)))
+
+
+def column_dot(a: Array, b: Array) -> Array:
+    """The sum of `a * b` over the last axis but one."""
+    xp = namespace(a)
+    return np.einsum("...ij,...ij->...j", a, b) if xp is np else xp.sum(a * b, axis=-2)
+
+
+def take(array: Array, indices: np.ndarray) -> Array:
+    """The rows at host `indices`, which may have any shape."""
+    xp = namespace(array)
+    if xp is np:
+        return array[indices]
+    rows = xp.take(array, like(indices.ravel(), array, xp.int64), axis=0)
+    return xp.reshape(rows, (*indices.shape, *array.shape[1:]))
+
+
+def exp_(array: Array) -> Array:
+    if isinstance(array, np.ndarray):
+        return np.exp(array, out=array)
+    return array.exp_() if compat.is_torch_array(array) else namespace(array).exp(array)
+
+
+def clip_(array: Array, low: float, high: float = np.inf) -> Array:
+    if isinstance(array, np.ndarray):
+        return array.clip(low, high, out=array)
+    return array.clamp_(low, high) if compat.is_torch_array(array) else namespace(array).clip(array, low, high)
+
+
+def pick(scores: Array, labels: Array) -> Array:
+    """Entry `labels[i]` of each column i."""
+    xp = namespace(scores)
+    if xp is np:
+        return scores[labels, np.arange(len(labels))]
+    return xp.take_along_axis(scores, labels[None, :], axis=0)[0, :]
+
+
+def put_(scores: Array, labels: Array, values: Any) -> Array:
+    """Set entry `labels[i]` of each column i."""
+    xp = namespace(scores)
+    if xp is np or compat.is_torch_array(scores):
+        scores[labels, xp.arange(scores.shape[1], device=scores.device)] = values
+        return scores
+    return xp.where(xp.arange(scores.shape[0], device=scores.device)[:, None] == labels, values, scores)
+
+
+def _tile_height(X: Array, n_classes: int) -> int:
+    """Rows per tile, or 0 for one whole product. With few classes, repacking X costs more than using it."""
+    if not isinstance(X, np.ndarray) or n_classes > 32 or not X.flags.c_contiguous:
+        return 0
+    height = min(_UNPACKED_PRODUCT // (X.shape[1] * n_classes) // 16 * 16, 128)
+    return height if height < len(X) else 0
+
+
+def forward(X: Array, columns: Array) -> Array:
+    """Class-major scores (K, n) from rows (n, d) and contiguous weights (d, K)."""
+    height = _tile_height(X, columns.shape[1])
+    if not height:
+        return columns.T @ X.T
+    tiled = len(X) // height * height
+    scores = np.empty((columns.shape[1], len(X)), X.dtype)
+    scores[:, :tiled] = (X[:tiled].reshape(-1, height, X.shape[1]) @ columns).reshape(tiled, -1).T
+    scores[:, tiled:] = (X[tiled:] @ columns).T
+    return scores
+
+
+def backward(slopes: Array, X: Array) -> Array:
+    """The product of class-major slopes (K, n) and rows (n, d)."""
+    height = _tile_height(X, slopes.shape[0])
+    if not height:
+        return slopes @ X
+    tiled = len(X) // height * height
+    tiles = slopes[:, :tiled].reshape(len(slopes), -1, height).transpose(1, 0, 2)
+    return (tiles @ X[:tiled].reshape(-1, height, X.shape[1])).sum(axis=0) + slopes[:, tiled:] @ X[tiled:]
+
+
+def inverse_cholesky(matrices: Array) -> Array:
+    """The inverse of the lower Cholesky factor of each matrix, by halving, so that it is all products."""
+    xp, size = namespace(matrices), matrices.shape[-1]
+    if size <= 16:
+        return xp.linalg.inv(xp.linalg.cholesky(matrices))
+    half = size // 2
+    top = inverse_cholesky(matrices[..., :half, :half])
+    below = matrices[..., half:, :half] @ top.mT
+    bottom = inverse_cholesky(matrices[..., half:, half:] - below @ below.mT)
+    inverse = xp.zeros_like(matrices)
+    inverse[..., :half, :half] = top
+    inverse[..., half:, half:] = bottom
+    inverse[..., half:, :half] = -(bottom @ (below @ top))
+    return inverse
+
+
+def allocate(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """Zeros, kept in a nameless temporary file when they are too many for memory."""
+    if np.prod(shape) * np.dtype(dtype).itemsize <= SPILL_BYTES:
+        return np.zeros(shape, dtype)
+    with tempfile.TemporaryFile() as file:
+        return np.memmap(file, dtype, "w+", shape=shape)

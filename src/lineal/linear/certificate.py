@@ -1,0 +1,81 @@
+"""A lower bound on the optimum: the dual objective at a feasible point made from the slopes.
+
+For slopes `a`, with score gradients `G`, the dual objective is
+`-sum_i w_i conjugate(a_i) - penalty*(sum_i w_i G_i x_i')`. Scaling slopes down keeps them in the loss's
+domain, so that is how the two other conditions are met. With a bias, `sum_i w_i G_i` must be zero: as much
+slope must flow into each class as out of it. With a pure L1 penalty, no entry of `G'X` may exceed `reg`.
+"""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from lineal.linear.arrays import Array, cast, dot, like, namespace, put_, to_numpy
+from lineal.linear.losses import score_gradient_
+from lineal.linear.objective import Evaluation, Objective, Scorer, pull_back, weighted_total
+from lineal.linear.rows import Block
+
+
+def _flows(scorer: Scorer, block: Block) -> tuple[Array]:
+    """Entry (j, y): the weighted slopes on class j of the rows of class y."""
+    slopes = scorer.slopes(block)
+    members = put_(namespace(slopes).zeros_like(slopes), block.labels, cast(block.weights, slopes.dtype))
+    return (slopes @ members.T,)
+
+
+def balance(flows: np.ndarray) -> np.ndarray:
+    """Factors in [0, 1], as near 1 as may be, that make each row of `flows` sum to the same as its column.
+
+    The nearest such factors are `1 - clip(p_j - p_y, 0, 1)` for potentials p, which Newton's method finds.
+    """
+    potential = np.zeros(len(flows))
+    through = flows.sum(axis=0) + flows.sum(axis=1) + 1e-300
+    for _ in range(30):
+        rise = potential[:, None] - potential
+        factors = 1 - rise.clip(0, 1)
+        kept = flows * factors
+        surplus = kept.sum(axis=1) - kept.sum(axis=0)
+        if np.abs(surplus).sum() <= 1e-14 * through.sum():
+            return factors
+        links = flows * ((rise >= 0) & (rise < 1))
+        links += links.T
+        potential += np.linalg.solve(np.diag(links.sum(axis=1) + 1e-9 * through) - links, surplus)
+    # Equal flows both ways between each two classes are balanced too, though further from optimal.
+    return np.minimum(flows, flows.T) / np.maximum(flows, 1e-300)
+
+
+def _dual_sums(factors: Array, with_gradient: bool, scorer: Scorer, block: Block) -> tuple[Any, ...]:
+    X = scorer.read(block)
+    slopes = scorer.evaluate(X, block)[1]
+    slopes *= namespace(X).take(factors, block.labels, axis=1)
+    conjugate = weighted_total(scorer.loss.conjugate(slopes), block)
+    return (conjugate, *pull_back(score_gradient_(slopes, block.labels), X, block)) if with_gradient else (conjugate,)
+
+
+def lower_bound(objective: Objective, point: Array) -> float:
+    """A number that no value of the objective is below. It is tight when `point` is the optimum."""
+    xp = namespace(point)
+    factors = np.ones((objective.n_classes,) * 2)
+    if objective.fit_intercept:
+        factors = balance(to_numpy(objective.sum(_flows, point)[0]))
+    conjugate, by_feature, by_class = objective.sum(partial(_dual_sums, like(factors, point), True), point)
+    scale, penalty = objective.penalty.conjugate(objective.centred(by_feature, by_class, point.dtype))
+    if scale < 1:
+        (conjugate,) = objective.sum(partial(_dual_sums, like(scale * factors, point), False), point)
+    rounding = 16 * float(xp.finfo(point.dtype).eps) * abs(conjugate)
+    return -conjugate - penalty - rounding
+
+
+def relative_gap(value: float, bound: float) -> float:
+    """`(F - D) / F`. No objective is negative, so zero is always a bound."""
+    return float(np.clip((value - bound) / value, 0, 1)) if value else 0.0
+
+
+def expected_gap(objective: Objective, at: Evaluation) -> float:
+    """The weights' share of F - D, which costs no pass. It says when a real bound is worth computing."""
+    xp = namespace(at.point)
+    weights, gradient = cast(at.point[:, :-1], xp.float64), cast(at.gradient[:, :-1], xp.float64)
+    scale, conjugate = objective.penalty.conjugate(gradient)
+    gap = objective.penalty.value(weights) + conjugate + scale * dot(gradient, weights)
+    return max(gap, 0.0) + (1 - scale) ** 2 * at.value

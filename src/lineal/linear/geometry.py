@@ -1,0 +1,156 @@
+"""Where the rows lie: their centre, their spread and their leading principal axes.
+
+None of this changes the optimum, only how fast it is reached, so all the fits on one data set share it.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from lineal.errors import DataError
+from lineal.linear.arrays import Array, cast, clip_, column_dot, inverse_cholesky, like, namespace, to_numpy, total
+from lineal.linear.rows import Block, Rows, add_up
+from lineal.linear.threads import slices, workers
+
+import os
+K_ = lambda n, v: float(os.environ.get(n, v))
+_SAMPLE_BYTES = 100 * 2**20
+
+
+@dataclass(frozen=True)
+class Axes:
+    """Orthonormal directions (rank, d), largest variance first, for features divided by `scale`."""
+
+    directions: Array
+    variances: Array
+    #: A variance per feature for what the directions leave out; None if they leave out nothing.
+    rest: Array
+    scale: Array
+
+    @property
+    def rank(self) -> int:
+        return int(self.directions.shape[0])
+
+
+def _weighted_sum(dtype: Any, block: Block) -> tuple[Array]:
+    return (cast(block.weights, dtype) @ block.read(dtype),)
+
+
+def _first_bad_row(block: Block) -> int | None:
+    xp = namespace(block.X)
+    bad = np.flatnonzero(~to_numpy(xp.all(xp.isfinite(block.X), axis=1)))
+    return block.start + int(bad[0]) if len(bad) else None
+
+
+def require_finite(rows: Rows) -> None:
+    for row in rows.map(_first_bad_row):
+        if row is not None:
+            raise DataError(f"Row {row} of the features contains NaN or infinity. Remove it or fill it in.")
+
+
+class Geometry:
+    def __init__(self, rows: Rows, centred: bool, seed: int) -> None:
+        xp = namespace(rows.template)
+        self.rows, self.seed = rows, seed
+        with np.errstate(invalid="ignore", over="ignore"):
+            (self.mean,) = rows.sum(partial(_weighted_sum, rows.template.dtype))
+        if not xp.all(xp.isfinite(self.mean)):
+            require_finite(rows)
+        sample = self._sample(max(256, 2**18 // rows.shape[1]), xp.float64)
+        variance = column_dot(sample, sample)
+        #: The total variance.
+        self.spread = total(variance)
+        self.variance = self._floored(variance)
+        offset = total(self.mean * self.mean)
+        if not np.isfinite(self.spread + offset):
+            raise DataError("The features are too large to square in float64. Scale them down.")
+        #: What the rows are measured from: with a bias, their mean.
+        self.centre = self.mean if centred else xp.zeros_like(self.mean)
+        #: Whether the centre is so far out that it must be subtracted before a product, not after it.
+        self.distant = centred and bool(xp.any(self.mean * self.mean > 1e3 * self.variance))
+        #: The cost of the passes made so far, which is what better axes may be paid from.
+        self.spent = 0.0
+        self._axes: dict[bool, Axes] = {}
+
+    def _floored(self, variance: Array) -> Array:
+        """A feature that is constant in a sample may well vary elsewhere."""
+        typical = total(variance) / variance.shape[0] or 1.0
+        return namespace(variance).where(variance > 1e-12 * self.mean * self.mean, variance, 1e-2 * typical)
+
+    def _sample(self, size: int, dtype: Any) -> Array:
+        """Centred rows, scaled so that their Gram matrix estimates the covariance."""
+        weights = self.rows.weights
+        chosen = np.flatnonzero(weights)
+        if len(chosen) > size:
+            marks = (np.arange(size) + np.random.default_rng(self.seed).random(size)) / size
+            drawn = np.searchsorted(np.cumsum(weights), marks).clip(max=len(weights) - 1)
+            chosen, counts = np.unique(drawn, return_counts=True)
+            shares = counts / size
+        else:
+            shares = weights[chosen]
+        sample = cast(self.rows.take(chosen), dtype)
+        sample -= cast(self.mean, dtype)
+        sample *= like(np.sqrt(shares)[:, None], sample)
+        return sample
+
+    def rank(self, standardised: bool) -> int:
+        """How many axes are known already."""
+        return self._axes[standardised].rank if standardised in self._axes else 0
+
+    def sample_size(self, rank: int) -> int:
+        n, d = self.rows.shape
+        return min(n, max(min(max(int(K_("AM", 8)) * rank, 256), _SAMPLE_BYTES // (4 * d)), 2 * rank))
+
+    def axes(self, rank: int, standardised: bool, dtype: Any) -> Axes:
+        """At least `rank` principal axes, of the features as they are or in units of their spread."""
+        known = self._axes.get(standardised)
+        if known is None or known.rank < rank or known.directions.dtype != dtype:
+            known = self._axes[standardised] = self._find_axes(rank, standardised, dtype)
+        return known
+
+    def _find_axes(self, rank: int, standardised: bool, dtype: Any) -> Axes:
+        xp = namespace(self.mean)
+        sample = self._sample(self.sample_size(rank), dtype)
+        variance = self._floored(cast(column_dot(sample, sample), xp.float64))
+        scale = xp.sqrt(variance) if standardised else xp.full_like(variance, (total(variance) / variance.shape[0]) ** 0.5)
+        sample /= cast(scale, dtype)
+        variance = cast(variance / (scale * scale), dtype)
+        parts = [sample[part, :] for part in slices(sample.shape[0], max(256, sample.shape[0] // 4))]
+        span = None if rank == sample.shape[1] else self._leading_span(parts, rank)
+        (gram,) = add_up(workers.map(partial(_gram, span), parts))
+        values, vectors = xp.linalg.eigh(gram)
+        directions = cast(xp.flip(vectors.T, axis=0), dtype)
+        values = cast(clip_(xp.flip(values), float(xp.finfo(dtype).eps) ** 2 * float(values[-1]) + 1e-30), dtype)
+        if span is None:
+            return Axes(xp.asarray(directions, copy=True), values, None, cast(scale, dtype))
+        directions = directions @ span
+        rest = xp.maximum(variance - values @ (directions * directions), 1e-4 * variance)
+        # What is left has variances from about the last axis's down to zero, and its mean is far too low.
+        rest *= max(float(values[-1]) / float(xp.mean(rest)), 1.0) ** K_("REST", 1)
+        return Axes(directions, values, rest, cast(scale, dtype))
+
+    def _leading_span(self, parts: list[Array], rank: int) -> Array:
+        """Orthonormal rows that span about the same space as the leading axes: one power iteration."""
+        rng = np.random.default_rng(self.seed)
+        mixed = [(like(rng.random((rank, part.shape[0]), np.float32) - 0.5, part), part) for part in parts]
+        (span,) = add_up(workers.map(lambda pair: (pair[0] @ pair[1],), mixed))
+        span = cast(_orthonormal(span), parts[0].dtype)
+        for _ in range(int(K_("POWER", 1))):
+            (grown,) = add_up(workers.map(lambda part: ((span @ part.T) @ part,), parts))
+            span = cast(_orthonormal(grown), parts[0].dtype)
+        return span
+
+
+def _gram(span: Array, part: Array) -> tuple[Array]:
+    coordinates = part if span is None else part @ span.T
+    return (coordinates.T @ coordinates,)
+
+
+def _orthonormal(vectors: Array) -> Array:
+    """Gram-Schmidt by way of Cholesky. A row that depends on those before it comes out near zero."""
+    xp = namespace(vectors)
+    gram = vectors @ vectors.T
+    identity = xp.eye(gram.shape[0], dtype=gram.dtype, device=gram.device)
+    return inverse_cholesky(gram + identity * (1e-13 * total(gram * identity) + 1e-100)) @ vectors

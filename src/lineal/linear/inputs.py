@@ -1,0 +1,79 @@
+"""Check what a caller passes to an estimator, and turn it into rows, without copying X."""
+
+from typing import Any
+
+import array_api_compat as compat
+import numpy as np
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import column_or_1d, validate_data
+
+from lineal.errors import DataError
+from lineal.linear.arrays import Array, to_numpy
+from lineal.linear.rows import ArrayRows, Rows
+
+
+def _is_foreign(array: Any) -> bool:
+    return compat.is_array_api_obj(array) and not isinstance(array, np.ndarray | np.generic)
+
+
+def _on_host(values: Any) -> Any:
+    if compat.is_dask_array(values):
+        return values.compute()
+    return to_numpy(values) if _is_foreign(values) else values
+
+
+def check_features(estimator: Any, X: Any, reset: bool) -> Array:
+    """Tensors, Dask arrays and memory maps stay where they are. NaN is found later, by the first pass."""
+    if not _is_foreign(X) and not isinstance(X, np.memmap):
+        return validate_data(estimator, X, reset=reset, ensure_all_finite=False)
+    if X.ndim != 2 or not all(size > 0 for size in X.shape):
+        raise DataError(f"X must have a known shape (n_samples, n_features), with some of each, not {tuple(X.shape)}.")
+    validate_data(estimator, X, reset=reset, skip_check_array=True)
+    return X.detach() if compat.is_torch_array(X) else X
+
+
+def check_labels(y: Any, n_rows: int) -> np.ndarray:
+    if y is None:
+        raise DataError("fit requires y to be passed, but the target y is None.")
+    y = _on_host(y)
+    if not (isinstance(y, np.ndarray) and y.ndim == 1 and y.dtype.kind in "iubU"):
+        y = column_or_1d(y, warn=True)
+        if y.dtype.kind == "f" and not np.isfinite(y).all():
+            raise DataError(f"The label of row {np.argmin(np.isfinite(y))} is NaN or infinity.")
+        check_classification_targets(np.unique(y).repeat(2) if y.dtype.kind != "O" else y[:1])
+    if len(y) != n_rows:
+        raise DataError(f"X has {n_rows} rows but y has {len(y)} labels: inconsistent numbers of samples.")
+    return y
+
+
+def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+    weights = np.asarray(1.0 if sample_weight is None else _on_host(sample_weight), dtype=np.float64)
+    if weights.shape not in ((), (n_rows,)):
+        raise DataError(f"sample_weight has shape {weights.shape}, but there are {n_rows} rows.")
+    weights = np.broadcast_to(weights, (n_rows,))
+    if len(bad := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))):
+        raise DataError(f"Weights must be finite and not negative, but row {bad[0]} has {weights[bad[0]]}.")
+    if not weights.any():
+        raise DataError("Every sample weight is zero.")
+    return weights
+
+
+def weigh_classes(class_weight: Any, classes: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Sample weights times class weights. "balanced" gives every class the same total."""
+    if class_weight is None:
+        return weights
+    if class_weight == "balanced":
+        totals = np.bincount(labels, weights, len(classes))
+        factors = weights.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
+    else:
+        factors = compute_class_weight(class_weight, classes=classes, y=classes[labels])
+    return check_weights(weights * factors[labels], len(labels))
+
+
+def as_rows(X: Array, labels: np.ndarray, weights: np.ndarray) -> Rows:
+    if compat.is_dask_array(X):
+        from lineal.linear.cluster import ClusterRows
+
+        return ClusterRows(X, labels, weights)
+    return ArrayRows(X, labels, weights)

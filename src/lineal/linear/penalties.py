@@ -1,0 +1,48 @@
+"""The penalties. Each sees the weights, and nothing else."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from lineal.linear.arrays import Array, clip_, namespace, total
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """`sum (quadratic W^2 + absolute |W|)`, with `reg` included in both coefficients."""
+
+    quadratic: float = 0.0
+    absolute: float = 0.0
+
+    def __bool__(self) -> bool:
+        return bool(self.quadratic or self.absolute)
+
+    def value(self, weights: Array) -> float:
+        value = self.quadratic * total(weights * weights) if self.quadratic else 0.0
+        return value + self.absolute * total(abs(weights)) if self.absolute else value
+
+    def gradient(self, weights: Array) -> Array:
+        """The gradient, with a slope of 0 for `|w|` at 0."""
+        gradient = 2 * self.quadratic * weights
+        return gradient + self.absolute * namespace(weights).sign(weights) if self.absolute else gradient
+
+    def shrink(self, weights: Array, step: Array) -> Array:
+        """The proximal step: the `W` that minimises `value(W) + sum (W - weights)^2 / (2 step)`."""
+        xp, threshold = namespace(weights), self.absolute * step
+        shrunk = weights - xp.minimum(xp.maximum(weights, -threshold), threshold)
+        return shrunk / (1 + 2 * self.quadratic * step) if self.quadratic else shrunk
+
+    def conjugate(self, gradient: Array) -> tuple[float, float]:
+        """The largest `t <= 1` at which `max_W (t gradient . W - value(W))` is finite, and that maximum."""
+        if self.quadratic:
+            excess = clip_(abs(gradient) - self.absolute, 0.0)
+            return 1.0, total(excess * excess) / (4 * self.quadratic)
+        largest = float(namespace(gradient).max(abs(gradient)))
+        return (self.absolute / largest if largest > self.absolute else 1.0), 0.0
+
+
+#: Each penalty as a function of `reg` and `beta`.
+PENALTIES: dict[str, Callable[[float, float], Penalty]] = {
+    "l2": lambda reg, beta: Penalty(quadratic=reg),
+    "l1": lambda reg, beta: Penalty(absolute=reg),
+    "elastic-net": lambda reg, beta: Penalty(quadratic=reg * beta, absolute=reg),
+}

@@ -1,0 +1,134 @@
+"""The one way in which solvers reach the data: a pure function applied to each block of rows."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from copy import copy
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from lineal.linear import arrays
+from lineal.linear.arrays import Array, cast, like, namespace
+from lineal.linear.threads import slices, workers
+
+R = TypeVar("R")
+
+_CONVERTED_BYTES = 200 * 2**20
+
+
+@dataclass(frozen=True)
+class Block:
+    """Consecutive rows. `X` is as the caller gave it; `read` gives it ready for arithmetic."""
+
+    X: Array
+    start: int
+    labels: Array
+    weights: Array
+    #: What a solver keeps for these rows between passes, (K, n).
+    state: Array = None
+
+    def read(self, dtype: Any, shift: Array = None) -> Array:
+        return cast(self.X if shift is None else self.X - shift, dtype)
+
+
+class Rows(ABC):
+    """A source of blocks. Labels and weights, one number a row, also stay with the caller."""
+
+    shape: tuple[int, int]
+    labels: np.ndarray
+    #: Non-negative, and summing to one.
+    weights: np.ndarray
+    #: An empty array in the library, on the device and of the dtype that a solver should work in.
+    template: Array
+
+    @abstractmethod
+    def map(self, function: Callable[[Block], R]) -> Iterator[R]:
+        """The function's value on each block, in order."""
+
+    @abstractmethod
+    def take(self, indices: np.ndarray) -> Array:
+        """The rows at these indices, in the working dtype."""
+
+    @abstractmethod
+    def relabelled(self, labels: np.ndarray, weights: np.ndarray) -> Self:
+        """The same rows with other labels and weights, and no state."""
+
+    @abstractmethod
+    def with_state(self, function: Callable[[Block], Array]) -> Self:
+        """The same rows, each block keeping the function's value as its state."""
+
+    def sum(self, function: Callable[[Block], tuple[Any, ...]]) -> list[Any]:
+        """Add up each of the function's results over the blocks, in float64 and in a fixed order."""
+        return add_up(self.map(function))
+
+
+def add_up(results: Iterator[Any]) -> list[Any]:
+    def widen(part: Any) -> Any:
+        return part if isinstance(part, float) else cast(part, namespace(part).float64)
+
+    sums = [widen(part) for part in next(results)]
+    for parts in results:
+        for index, part in enumerate(parts):
+            sums[index] += part if isinstance(part, np.ndarray) else widen(part)
+    return sums
+
+
+def working_dtype(X: Array) -> Any:
+    """float32 where that holds every value of X's type, else float64."""
+    xp = namespace(X)
+    bits = xp.finfo(X.dtype).bits if xp.isdtype(X.dtype, "real floating") else 2 * X.dtype.itemsize * 8
+    return xp.float32 if bits <= 32 else xp.float64
+
+
+def block_height(X: Array, n_classes: int) -> int:
+    """On a processor, a block and its scores fit in a core's cache; on a GPU, they fill its many cores."""
+    if str(getattr(X.device, "type", "cpu")) != "cpu":
+        return max(min(2**27 // n_classes, 2**27 // X.shape[1]), 1)
+    by_cache = min(2**21 // X.shape[1], 2**18 // n_classes)
+    return max(by_cache, min(8 * n_classes, 1024), 32)
+
+
+class ArrayRows(Rows):
+    """Rows of one array: in memory, memory-mapped, or a tensor on any device."""
+
+    def __init__(self, X: Array, labels: np.ndarray, weights: np.ndarray) -> None:
+        dtype = working_dtype(X)
+        if isinstance(X, np.ndarray):
+            small = X.size * np.dtype(dtype).itemsize <= _CONVERTED_BYTES
+            X = np.ascontiguousarray(X, dtype) if small and not isinstance(X, np.memmap) else np.asarray(X)
+        self.X = X
+        self.shape = (X.shape[0], X.shape[1])
+        self.template = like([], X, dtype)
+        self._parts = slices(X.shape[0], block_height(X, int(labels.max()) + 1))
+        self._label(labels, weights)
+
+    def _label(self, labels: np.ndarray, weights: np.ndarray) -> None:
+        self.labels, self.weights = labels, weights / weights.sum()
+        xp = namespace(self.X)
+        labels, weights = like(labels, self.X, xp.int64), like(self.weights, self.X, xp.float64)
+        self._blocks = [Block(self.X[part, :], part.start, labels[part], weights[part]) for part in self._parts]
+
+    def map(self, function: Callable[[Block], R]) -> Iterator[R]:
+        # Other array libraries bring their own threads.
+        return (workers.map if isinstance(self.X, np.ndarray) else map)(function, self._blocks)
+
+    def take(self, indices: np.ndarray) -> Array:
+        return cast(arrays.take(self.X, indices), self.template.dtype)
+
+    def relabelled(self, labels: np.ndarray, weights: np.ndarray) -> Self:
+        rows = copy(self)
+        rows._label(labels, weights)
+        return rows
+
+    def with_state(self, function: Callable[[Block], Array]) -> Self:
+        rows, store = copy(self), None
+        rows._blocks = []
+        for block, part, state in zip(self._blocks, self._parts, self.map(function), strict=True):
+            if isinstance(state, np.ndarray) and len(state) * self.shape[0] * state.itemsize > arrays.SPILL_BYTES:
+                store = arrays.allocate((self.shape[0], len(state)), state.dtype) if store is None else store
+                spilled = np.asarray(store[part]).reshape(state.shape)
+                spilled[...] = state
+                state = spilled
+            rows._blocks.append(replace(block, state=state))
+        return rows

@@ -1,0 +1,67 @@
+"""What to minimise and how: an estimator's parameters, checked once."""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+from lineal.errors import LinealError
+from lineal.linear.losses import LOSSES, Loss
+from lineal.linear.penalties import PENALTIES, Penalty
+
+SOLVERS = ("auto", "gd", "sgd", "minibatch")
+
+
+def require_choice(name: str, value: Any, choices: Any) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise LinealError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
+
+
+def require_number(name: str, value: Any, positive: bool = False) -> None:
+    if not isinstance(value, Real) or not math.isfinite(value) or value < 0 or (positive and value == 0):
+        raise LinealError(f"{name} must be a finite number {'above 0' if positive else 'of 0 or more'}, not {value!r}.")
+
+
+def require_count(name: str, value: Any, least: int = 1) -> None:
+    if not isinstance(value, Integral) or value < least:
+        raise LinealError(f"{name} must be a whole number of {least} or more, not {value!r}.")
+
+
+@dataclass(frozen=True)
+class Settings:
+    loss: Loss
+    penalty: str
+    beta: float
+    fit_intercept: bool
+    solver: str
+    tol: float
+    max_iter: int
+    seed: int
+    learning_rate: float | None
+    batch_size: int
+    epochs: int
+
+    def __post_init__(self) -> None:
+        require_choice("penalty", self.penalty, PENALTIES)
+        require_choice("solver", self.solver, SOLVERS)
+        require_number("beta", self.beta)
+        require_number("tol", self.tol)
+        if self.learning_rate is not None:
+            require_number("learning_rate", self.learning_rate, positive=True)
+        require_count("max_iter", self.max_iter, least=0)
+        require_count("random_state", self.seed, least=0)
+        require_count("batch_size", self.batch_size)
+        require_count("epochs", self.epochs)
+
+    def penalty_at(self, reg: float) -> Penalty:
+        return PENALTIES[self.penalty](float(reg), float(self.beta))
+
+    def rows_per_step(self, n_rows: int) -> int:
+        return {"gd": n_rows, "sgd": 1}.get(self.solver, int(self.batch_size))
+
+
+def find_loss(loss: str | Loss) -> Loss:
+    if isinstance(loss, Loss):
+        return loss
+    require_choice("loss", loss, LOSSES)
+    return LOSSES[loss]

@@ -1,0 +1,1 @@
+"""Ways to minimise an objective: the certified default, and the textbook optimisers."""

@@ -1,0 +1,129 @@
+"""Preconditioned L-BFGS on a smooth loss, with a proximal step where the penalty needs one."""
+
+import math
+
+from lineal.linear.arrays import Array, cast, dot, namespace
+from lineal.linear.budget import Budget
+from lineal.linear.curvature import Curvature, Plan
+from lineal.linear.geometry import K_
+from lineal.linear.objective import Evaluation, Objective
+from lineal.linear.solvers.memory import Memory
+from lineal.linear.solvers.proximal import predicted_change, proximal_step
+
+
+class Descent:
+    """The state of one minimisation. `at` is where it stands."""
+
+    def __init__(self, objective: Objective, start: Array) -> None:
+        self._xp = namespace(start)
+        self._spent = 0.0
+        self._begin(objective, start)
+
+    def refine(self) -> None:
+        """Go on in float64."""
+        self._begin(self.objective, cast(self.at.point, self._xp.float64))
+
+    def _begin(self, objective: Objective, start: Array) -> None:
+        limits = self._xp.finfo(start.dtype)
+        self._eps = float(limits.eps)
+        self._sparse = bool(objective.penalty.absolute)
+        self._budget = Budget(objective.geometry, objective.n_classes, limits.bits // 8, self._sparse)
+        self._memory = Memory(start)
+        self._model: tuple[Curvature, Plan] | None = None
+        self._force: Array = None
+        self._built_at, self._built_value, self._changed = 0.0, 0.0, False
+        self.objective = objective
+        self.at = self._evaluate(start)
+        #: About how much the last step left to gain.
+        self.remaining = math.inf
+        self.rounds = self.builds = 0
+
+    def switch_to(self, objective: Objective) -> None:
+        """Go on from the same point with a slightly different objective."""
+        self.objective, self._changed = objective, True
+        self.at = self._evaluate(self.at.point)
+
+    def _charge(self, cost: float) -> None:
+        self._spent += cost
+        self.objective.geometry.spent += cost
+
+    def _evaluate(self, point: Array) -> Evaluation:
+        self._charge(self._budget.one_pass)
+        return self.objective.evaluate(point)
+
+    def full_gradient(self, at: Evaluation) -> Array:
+        """The gradient of all that is treated as smooth."""
+        if self._sparse:
+            return at.gradient
+        gradient = self._xp.asarray(at.gradient, copy=True)
+        gradient[:, :-1] += self.objective.penalty.gradient(at.point[:, :-1])
+        return gradient
+
+    def step(self) -> bool:
+        """Move downhill. False if rounding hides any way down, even from a fresh start."""
+        if self._model_is_stale():
+            self._rebuild()
+        if self._advance():
+            return True
+        self._memory.clear()
+        self._rebuild()
+        return self._advance()
+
+    def _model_is_stale(self) -> bool:
+        if self._model is None:
+            return True
+        plan, since = self._model[1], self._spent - self._built_at
+        moved = abs(self._built_value / self.at.smooth - 1) if self.at.smooth else 0.0
+        cost = self._budget.build(plan)
+        if since >= K_("S0", 0.8) * cost and moved > K_("MOVED0", 0.5):
+            return True
+        if since < K_("S1", 2) * cost:
+            return False
+        if moved > K_("MOVED1", 0.02) or (self._changed and since >= K_("S2", 2) * cost):
+            return True
+        return since >= 0.5 * self._built_at and self._budget.plan(self._spent) != plan
+
+    def _rebuild(self) -> None:
+        if self._built_value > K_("CLR", 2) * self.at.smooth:
+            self._memory.clear()
+        plan, self._model = self._budget.plan(self._spent), None
+        self._model = Curvature(self.objective, self.at, plan), plan
+        self._built_at, self._built_value, self._changed = self._spent, self.at.smooth, False
+        self.builds += 1
+        if K_("V", 0): print("   build", plan)
+
+    def _direction(self, gradient: Array) -> tuple[Array, float]:
+        """A step, and the first-order change that it promises."""
+        assert self._model is not None
+        curvature, plan = self._model
+        if not self._sparse:
+            direction = -self._memory.solve(curvature, gradient)
+            return direction, dot(gradient, direction)
+        penalty, cost = self.objective.penalty, self._budget.solve(plan)
+        if self._force is None:
+            self._force = self._xp.zeros_like(self.at.point[:, :-1])
+        solve, coupling = self._memory.coupled_solver(curvature)
+        rounds = int(min(max(K_("RN", 2) * self._budget.one_pass / cost, K_("RMIN", 20)), 100))
+        direction, self._force, taken = proximal_step(penalty, self.at, solve, coupling, self._force, rounds)
+        self.rounds += taken
+        return direction, predicted_change(penalty, self.at, direction)
+
+    def _advance(self) -> bool:
+        old, gradient = self.at, self.full_gradient(self.at)
+        direction, promise = self._direction(gradient)
+        noise, length = 32 * self._eps * abs(old.smooth), 1.0
+        for attempt in range(12):
+            if not -length * promise > self._eps * noise:
+                return False
+            new = self._evaluate(old.point + length * direction)
+            step, change = new.point - old.point, self.full_gradient(new) - gradient
+            rise, fall = new.smooth - old.smooth, -length * promise
+            # Where values are lost in rounding, gradients still tell: the step's parabola must descend.
+            if rise <= -1e-4 * fall - noise or (rise <= noise and 0 < dot(step, change) <= 1.8 * fall):
+                self._memory.add(step, change)
+                self.at, self.remaining = new, fall / 2
+                if K_("V", 0) > 1: print("      len", length)
+                return True
+            best = fall / (2 * (rise + fall)) if rise + fall > 0 else 0.0
+            length *= min(max(best, 0.2 / (1 + attempt) ** 2), 0.6)
+        return False

@@ -1,0 +1,62 @@
+"""Wide data under an L2 penalty: the optimal weights lie in the span of the rows, so solve there.
+
+With `X X' = L L'` for the centred rows, the n columns of L are features with the same inner products, and so
+the same optimum. The small ridge added before factorising can only lower the dual, so a bound stays a bound.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lineal.linear.arrays import Array, cast, inverse_cholesky, like, namespace, to_numpy, total
+from lineal.linear.budget import Budget
+from lineal.linear.certificate import relative_gap
+from lineal.linear.geometry import Geometry
+from lineal.linear.losses import MarginLoss
+from lineal.linear.path import Fit, Path
+from lineal.linear.rows import ArrayRows, add_up
+from lineal.linear.settings import Settings
+from lineal.linear.threads import slices, workers
+
+_MOST_ROWS = 3000
+
+
+def span_pays(geometry: Geometry, n_classes: int, settings: Settings, fits: int) -> bool:
+    n, d = geometry.rows.shape
+    if settings.penalty != "l2" or settings.solver != "auto" or not isinstance(geometry.rows, ArrayRows):
+        return False
+    passes = (150 if isinstance(settings.loss, MarginLoss) else 40) * (1 + fits / 3)
+    saved = passes * Budget(geometry, n_classes, 4, False).one_pass * (1 - n / d)
+    return n <= _MOST_ROWS * (1 if fits == 1 else 2) and d >= max(2 * n, 1024) and n * n * (3 * d + 10 * n) < saved
+
+
+class Span:
+    def __init__(self, geometry: Geometry) -> None:
+        rows = geometry.rows
+        assert isinstance(rows, ArrayRows)
+        self._X, self._centre = rows.X, geometry.centre
+        self._parts = slices(rows.shape[1], 2048)
+        (gram,) = add_up(workers.map(self._gram, self._parts))
+        identity = namespace(gram).eye(gram.shape[0], dtype=gram.dtype, device=gram.device)
+        gram += identity * (1e-14 * total(gram * identity) + 1e-300)
+        self._inverse = inverse_cholesky(gram)
+        self.rows = ArrayRows(cast(gram @ self._inverse.T, rows.template.dtype), rows.labels, rows.weights)
+
+    def _columns(self, part: slice) -> Array:
+        return self._X[:, part] - self._centre[part]
+
+    def _gram(self, part: slice) -> tuple[Array]:
+        columns = self._columns(part)
+        return (columns @ columns.T,)
+
+    def lift(self, fit: Fit, original: Path, reg: float) -> Fit:
+        """The same model on the original features, with its objective measured there."""
+        mix = like(fit.weights, self._inverse) @ self._inverse
+        weights = np.hstack(list(workers.map(lambda part: to_numpy(mix @ self._columns(part)), self._parts)))
+        bias = fit.bias - weights @ to_numpy(self._centre)
+        original.start_from(weights, bias)
+        value = original.value_at_start(reg)
+        gap = relative_gap(value, fit.objective * (1 - fit.gap))
+        if gap > original.settings.tol and not fit.shortfall:
+            return original.fit(reg, original.settings.tol)
+        return replace(fit, weights=weights, bias=bias - bias.mean() * original.settings.fit_intercept, objective=value, gap=gap)

@@ -1,0 +1,82 @@
+"""One Python thread per core, each with a single-threaded BLAS.
+
+Unlike the BLAS's own threads, these also share out the element-wise work, and a block of rows stays in one
+core's cache between its two products. There are as many as the BLAS would have used, so `OMP_NUM_THREADS`
+and threadpoolctl set their number.
+"""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from contextvars import copy_context
+from functools import cache
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _Workers:
+    """The BLAS's thread count belongs to the process, so fits that overlap share one pool and one limit."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+        self._held = ExitStack()
+        self._pool: ThreadPoolExecutor | None = None
+        self._count = 1
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        with self._lock:
+            if not self._users:
+                self._count = min((library["num_threads"] for library in _blas().info()), default=1)
+                self._held.enter_context(_blas().limit(limits=1))
+                self._pool = self._held.enter_context(ThreadPoolExecutor(self._count))
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if not self._users:
+                    self._pool = None
+                    self._held.close()
+
+    def map(self, function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+        """Results in order, with only a few computed ahead of the consumer."""
+        if self._pool is None or self._count == 1 or len(items) == 1:
+            yield from map(function, items)
+            return
+        ahead: deque[Future[R]] = deque()
+        for item in items:
+            ahead.append(self._pool.submit(copy_context().run, function, item))
+            if len(ahead) > 3 * self._count:
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()
+
+
+workers = _Workers()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=workers.reset)
+
+
+def slices(length: int, most: int) -> list[slice]:
+    """Nearly equal parts of at most about `most` items: one part, or an even number of them."""
+    count = -(-length // max(most, 1))
+    count = min(count + count % 2, length) if count > 1 else 1
+    return [slice(length * part // count, length * (part + 1) // count) for part in range(count)]

@@ -1,0 +1,99 @@
+"""Fit every fold at one `reg` after another, and measure each on the rows that it did not see."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from lineal import progress
+from lineal.linear.arrays import Array, allocate, cast, like, namespace, take, to_numpy
+from lineal.linear.losses import Loss
+from lineal.linear.path import Fit, Path
+from lineal.linear.rows import Block, Rows
+
+
+@dataclass(frozen=True)
+class Split:
+    """A path through a fold's training rows, and the same rows weighted so that only the held-out count."""
+
+    path: Path
+    held_out: Rows
+    #: The held-out rows' sample weights, as they were given.
+    weights: np.ndarray
+
+
+@dataclass(frozen=True)
+class Trial:
+    reg: float
+    fits: list[Fit]
+    fold_accuracy: np.ndarray
+    #: Whether each held-out row was right, fold after fold.
+    hits: np.ndarray
+    accuracy: float
+    loss: float
+
+
+def _scores(weights: Array, bias: Array, block: Block) -> tuple[np.ndarray, Array]:
+    held = np.flatnonzero(to_numpy(block.weights))
+    return held, cast(take(block.X, held), weights.dtype) @ weights.T + bias
+
+
+def _judge(loss: Loss, weights: Array, bias: Array, block: Block) -> tuple[np.ndarray, np.ndarray]:
+    held, scores = _scores(weights, bias, block)
+    labels = take(block.labels, held)
+    hits = namespace(scores).argmax(scores, axis=1) == labels
+    return to_numpy(hits), to_numpy(loss.evaluate(scores.T, labels)[0])
+
+
+def _locate(weights: Array, bias: Array, block: Block) -> tuple[np.ndarray, np.ndarray]:
+    held, scores = _scores(weights, bias, block)
+    return block.start + held, to_numpy(scores)
+
+
+def _apply(function: Any, split: Split, fit: Fit) -> Any:
+    template = split.held_out.template
+    return split.held_out.map(partial(function, like(fit.weights, template), like(fit.bias, template)))
+
+
+class Validation:
+    def __init__(self, splits: list[Split], tol: float, certify: bool, advance: progress.Advance) -> None:
+        self.splits, self._tol, self._certify, self._advance = splits, tol, certify, advance
+        self.row_weights = np.concatenate([split.weights for split in splits])
+        self.trials: dict[float, Trial] = {}
+
+    def run(self, reg: float) -> Trial:
+        if reg in self.trials:
+            return self.trials[reg]
+        fits, hits, losses = [], [], []
+        for index, split in enumerate(self.splits):
+            fits.append(self._fit(index, reg))
+            judged = list(_apply(partial(_judge, split.path.settings.loss), split, fits[-1]))
+            hits.append(np.concatenate([part[0] for part in judged]))
+            losses += [part[1] for part in judged]
+            self._advance(1)
+        by_fold = [np.average(hit, weights=split.weights) for hit, split in zip(hits, self.splits, strict=True)]
+        all_hits = np.concatenate(hits)
+        accuracy, loss = (float(np.average(values, weights=self.row_weights)) for values in (all_hits, np.concatenate(losses)))
+        self.trials[reg] = Trial(reg, fits, np.array(by_fold), all_hits, accuracy, loss)
+        return self.trials[reg]
+
+    def _fit(self, index: int, reg: float) -> Fit:
+        """A fold starts from its own nearest fit: another fold's has seen its held-out rows."""
+        path = self.splits[index].path
+        if self.trials and reg and path.settings.solver == "auto":
+            nearest = min(self.trials, key=lambda tried: abs(np.log((tried + 1e-300) / reg))) 
+            path.start_from(self.trials[nearest].fits[index].weights, self.trials[nearest].fits[index].bias)
+        with progress.reporting(None):
+            fit = path.fit(reg, self._tol, self._certify)
+        return replace(fit, weights=fit.weights.astype(to_numpy(path.objective.rows.template).dtype), history={})
+
+    def held_out_scores(self, trial: Trial) -> np.ndarray:
+        """Each row's scores from the first fold that held it out, or NaN."""
+        first = trial.fits[0].weights
+        scores = allocate((self.splits[0].held_out.shape[0], len(first)), first.dtype)
+        scores.fill(np.nan)
+        for split, fit in reversed(list(zip(self.splits, trial.fits, strict=True))):
+            for rows, part in _apply(_locate, split, fit):
+                scores[rows] = part
+        return scores

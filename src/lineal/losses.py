@@ -1,0 +1,5 @@
+"""The losses, as functions of scores and labels."""
+
+from lineal.linear.losses import LOSSES, Hinge, Loss, Softmax, SquaredHinge
+
+__all__ = ["LOSSES", "Hinge", "Loss", "Softmax", "SquaredHinge"]
