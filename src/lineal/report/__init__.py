@@ -1,14 +1,26 @@
-"""Pages and figures that show what a model learned. Names load on first use, as Matplotlib is slow to import."""
+"""Pages and figures that show what a model learned.
+
+Names load on first use, as Matplotlib is slow to import.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from lineal.report import figures
     from lineal.report.explorer import write_explorer
+    from lineal.report.page import write_report
+    from lineal.report.robustness import measure_robustness
+    from lineal.report.suspects import find_suspects
 
-__all__ = ["write_explorer"]
+__all__ = ["figures", "find_suspects", "measure_robustness", "write_explorer", "write_report"]
 
-_HOMES = {"write_explorer": "explorer"}
+_HOMES = {
+    "find_suspects": "suspects",
+    "measure_robustness": "robustness",
+    "write_explorer": "explorer",
+    "write_report": "page",
+}
 
 
 def __getattr__(name: str) -> Any:

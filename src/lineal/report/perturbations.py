@@ -5,6 +5,7 @@ Strengths are fractions of the image, so they mean the same at every resolution.
 """
 
 from collections.abc import Callable
+from itertools import cycle
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -58,9 +59,11 @@ def clutter(image: Image.Image, rng: np.random.Generator) -> Image.Image:
     """The picture shrinks to 70% and lies on a background of random shapes."""
     scene = Image.new("RGB", image.size, (128, 128, 128))
     draw = ImageDraw.Draw(scene)
-    for shape in (draw.ellipse, draw.rectangle) * 60:
-        centre, radius = rng.uniform(0, 1, 2) * image.size, rng.uniform(0.02, 0.12, 2) * image.size
-        shape([*(centre - radius), *(centre + radius)], fill=tuple(rng.integers(30, 226, 3).tolist()))
+    centres, radii = rng.uniform(0, 1, (120, 2)), rng.uniform(0.02, 0.12, (120, 2))
+    boxes = np.hstack([centres - radii, centres + radii]) * (*image.size, *image.size)
+    colors = rng.integers(30, 226, (120, 3))
+    for shape, box, color in zip(cycle([draw.ellipse, draw.rectangle]), boxes.tolist(), colors.tolist()):
+        shape(box, fill=tuple(color))
     small = image.resize((round(image.width * 0.7), round(image.height * 0.7)))
     scene.paste(small, ((image.width - small.width) // 2, (image.height - small.height) // 2))
     return scene

@@ -65,7 +65,7 @@ function draw() {
     "data-loss": fixed(data, 3),
     "penalty-loss": fixed(penalty, 3),
     total: fixed(data + penalty, 3),
-    correct: `${points.filter(({ x, y }) => winner(scoresOf(model, x)) === y).length} / ${points.length}`,
+    correct: `${points.filter(({ x, y }) => winner(scoresOf(model, x)) === y).length}/${points.length}`,
     steps: history.length - 1,
     formula: $("loss").selectedOptions[0].dataset.formula,
     run: timer ? "Pause" : "Run",

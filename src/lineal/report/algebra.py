@@ -1,0 +1,50 @@
+"""One image's way from features to scores, probabilities and losses."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lineal.classifier import ImageClassifier
+from lineal.losses import LOSSES
+from lineal.metrics import Scored, ranking
+from lineal.report.cases import Case, cases, sample
+
+
+@dataclass(frozen=True)
+class Worked:
+    """`x` is preprocessed. The other arrays hold the best five `classes`, and the true one among them."""
+
+    case: Case
+    x: np.ndarray
+    classes: list[Any]
+    weights: np.ndarray
+    bias: np.ndarray
+    scores: np.ndarray
+    probabilities: np.ndarray
+    losses: dict[str, float]
+
+
+def work_through(model: ImageClassifier, scored: Scored, row: int | None = None) -> Worked:
+    """By default, of a sample of images, the one whose true class has a probability closest to 0.55."""
+    if row is None:
+        rows = sample(np.arange(len(scored.labels)), 200)
+        chances = model.probabilities(model.scores_from_features(scored.features[rows]))
+        row = int(rows[np.abs(chances[np.arange(len(rows)), scored.labels[rows]] - 0.55).argmin()])
+    features, labels = np.asarray(scored.features[[row]], np.float64), scored.labels[[row]]
+    scores = model.scores_from_features(features)
+    x = features if model.preprocessor_ is None else model.preprocessor_.transform(features)
+    shown = ranking(scores, 5)[0]
+    if labels[0] not in shown:
+        shown[-1] = labels[0]
+    (case,) = cases(model, Scored(scored.split.take([row]), features, labels, scores), np.arange(1))
+    return Worked(
+        case,
+        x[0],
+        model.classes_[shown].tolist(),
+        model.coef_[shown],
+        model.intercept_[shown],
+        scores[0, shown],
+        model.probabilities(scores)[0, shown],
+        {name: float(loss.value(scores, labels)) for name, loss in LOSSES.items()},
+    )

@@ -1,0 +1,78 @@
+"""Pick the images worth looking at."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from lineal.big_arrays import row_blocks
+from lineal.classifier import ImageClassifier
+from lineal.data.decode import Source
+from lineal.errors import LinealError
+from lineal.metrics import Scored
+
+
+@dataclass(frozen=True)
+class Case:
+    """One image with its given `label`, and the class `predicted` for it with that `probability`."""
+
+    row: int
+    name: str
+    label: Any
+    predicted: Any
+    probability: float
+    image: Source | None = field(repr=False, compare=False)
+
+
+def held_out(model: ImageClassifier, scored: Scored | None = None) -> Scored:
+    """What figures are drawn from: `scored`, or else the model's test set, or else its validation."""
+    if found := scored or model.testing_ or model.training_:
+        return found
+    raise LinealError("A loaded model holds no images or features. Give it labelled data to show.")
+
+
+def scored_rows(scored: Scored) -> np.ndarray:
+    return np.flatnonzero(~np.isnan(scored.scores[:, 0]))
+
+
+def sample(rows: np.ndarray, count: int) -> np.ndarray:
+    """Up to `count` of the rows, in order, and the same ones every time."""
+    return np.sort(np.random.default_rng(0).choice(rows, min(count, len(rows)), replace=False))
+
+
+def cases(model: ImageClassifier, scored: Scored, rows: np.ndarray) -> list[Case]:
+    names, images, classes = scored.split.names, scored.split.images, model.classes_.tolist()
+    probabilities = model.probabilities(scored.scores[rows])
+    return [
+        Case(
+            row,
+            names[row],
+            classes[scored.labels[row]],
+            classes[scored.scores[row].argmax()],
+            float(chances.max()),
+            None if images is None else images[row],
+        )
+        for row, chances in zip(rows.tolist(), probabilities, strict=True)
+    ]
+
+
+def wrong_rows(scored: Scored) -> np.ndarray:
+    """The misclassified rows, by how far the winning score leads the true class's."""
+    winners = np.concatenate([scored.scores[block].argmax(1) for block in row_blocks(scored.scores)])
+    rows = scored_rows(scored)
+    rows = rows[winners[rows] != scored.labels[rows]]
+    lead = scored.scores[rows, winners[rows]] - scored.scores[rows, scored.labels[rows]]
+    return rows[np.argsort(-lead, kind="stable")]
+
+
+def worst_mistakes(model: ImageClassifier, scored: Scored, count: int) -> list[Case]:
+    return cases(model, scored, wrong_rows(scored)[:count])
+
+
+def highest_scoring(model: ImageClassifier, scored: Scored, count: int) -> dict[Any, list[Case]]:
+    """For each class, the images that it scores highest, whatever their label: at most `count` in all."""
+    classes, rows = model.classes_[:count].tolist(), scored_rows(scored)
+    each = min(6, count // len(classes), len(rows))
+    best = [rows[np.argsort(-scored.scores[rows, k], kind="stable")[:each]] for k in range(len(classes))]
+    found = cases(model, scored, np.concatenate(best))
+    return {label: found[k * each : (k + 1) * each] for k, label in enumerate(classes)}

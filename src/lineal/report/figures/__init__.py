@@ -1,0 +1,25 @@
+"""Each part of the report as a Matplotlib figure. None of them touches pyplot's state.
+
+`scored`, from `model.score_data(data)`, chooses the images. Without it a fitted model shows its test set,
+or else its validation.
+"""
+
+from lineal.report.figures.curves import convergence, validation_curve
+from lineal.report.figures.galleries import mistakes, suspects, templates, top_images
+from lineal.report.figures.results import accuracy, confusion, per_class, robustness
+from lineal.report.figures.views import algebra, plane
+
+__all__ = [
+    "accuracy",
+    "algebra",
+    "confusion",
+    "convergence",
+    "mistakes",
+    "per_class",
+    "plane",
+    "robustness",
+    "suspects",
+    "templates",
+    "top_images",
+    "validation_curve",
+]

@@ -1,0 +1,59 @@
+"""How `reg` was chosen, and how the solver reached the optimum."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
+
+from lineal.classifier import ImageClassifier
+from lineal.errors import LinealError
+from lineal.report.figures.style import BLUE, ORANGE, panels
+
+
+def has_validation_curve(model: ImageClassifier) -> bool:
+    return bool(model.cv_results_) and bool(np.isfinite(model.cv_results_["mean_accuracy"]).any())
+
+
+def validation_curve(model: ImageClassifier) -> Figure:
+    """Held-out accuracy over `reg`, with each fold and their standard deviation; held-out loss below."""
+    if not has_validation_curve(model):
+        raise LinealError("This model has no validation curve, as no image was held out.")
+    results = {name: np.asarray(values) for name, values in model.cv_results_.items()}
+    regs, mean, spread = results["reg"], results["mean_accuracy"], results["std_accuracy"]
+    figure, (upper, lower) = panels(5, 4.2, rows=2)
+    upper.fill_between(regs, mean - spread, np.minimum(mean + spread, 1), color=BLUE, alpha=0.15, lw=0)
+    upper.plot(regs, mean, "o-", color=BLUE, markersize=4)
+    upper.plot(regs, results["fold_accuracy"], ".", color=BLUE, alpha=0.35, markersize=4)
+    upper.set_ylabel("accuracy")
+    upper.yaxis.set_major_formatter(PercentFormatter(1))
+    lower.plot(regs, results["mean_loss"], "o-", color=BLUE, markersize=4)
+    lower.set(xlabel="reg", ylabel="loss")
+    if regs.min() > 0:
+        lower.set_xscale("log")
+        lower.xaxis.set_minor_locator(NullLocator())
+    lower.xaxis.set_major_formatter("{x:g}")
+    for axes in (upper, lower):
+        chosen = axes.axvline(model.reg_, color=ORANGE, linestyle="--", linewidth=1.2)
+    lower.legend([chosen], [f"reg = {model.reg_:.3g}"], frameon=False)
+    return figure
+
+
+def convergence(model: ImageClassifier) -> Figure:
+    """The objective F by iteration, and below it (F - D) / F, where D is the best lower bound proved."""
+    objective, gap = (np.asarray(model.history_[name], float) for name in ("objective", "gap"))
+    certified = np.isfinite(gap).any() and objective.min() > 0
+    line: dict[str, Any] = {"marker": "o", "markersize": 4 if len(objective) < 40 else 0}
+    figure, charts = panels(5, 4.2, rows=2 if certified else 1)
+    charts[0].plot(objective, color=BLUE, **line)
+    charts[0].set_ylabel("objective")
+    charts[0].ticklabel_format(axis="y", useOffset=False)
+    if certified:
+        distance = np.maximum(1 - np.nanmax(objective * (1 - gap)) / objective, 1e-16)
+        charts[1].semilogy(distance, color=ORANGE, **line)
+        charts[1].set(ylabel="gap to the optimum", ylim=(distance.min() / 4, distance.max() * 4))
+        charts[1].yaxis.set_major_formatter("{x:g}")
+        charts[1].yaxis.set_minor_locator(NullLocator())
+    charts[-1].set_xlabel("iteration")
+    charts[-1].xaxis.set_major_locator(MaxNLocator(8, integer=True, min_n_ticks=1))
+    return figure

@@ -1,0 +1,106 @@
+"""How often the model is right, and what it confuses."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+from scipy.cluster.hierarchy import leaves_list, linkage
+from scipy.spatial.distance import squareform
+
+from lineal.classifier import ImageClassifier
+from lineal.metrics import Scored
+from lineal.report.cases import held_out
+from lineal.report.figures.style import BLUE, ORANGE, PLAIN, SOFT, panels, short
+from lineal.report.rates import Rate, class_rates, headline_rates
+from lineal.report.robustness import measure_robustness
+
+MOST_CLASSES = 100
+_MOST_WITH_COUNTS = 20
+
+
+def accuracy(model: ImageClassifier, scored: Scored | None = None) -> Figure:
+    """Top-1, top-5 and error rate, with 95% intervals."""
+    return _bars(headline_rates(held_out(model, scored).evaluation(model.classes_)), "share of images")
+
+
+def per_class(model: ImageClassifier, scored: Scored | None = None) -> Figure:
+    """The recall of the weakest 100 classes, with 95% intervals."""
+    return _bars(class_rates(held_out(model, scored).evaluation(model.classes_))[:MOST_CLASSES], "recall")
+
+
+def robustness(model: ImageClassifier, scored: Scored | None = None) -> Figure:
+    """Accuracy on a sample of held-out images under each perturbation, with 95% intervals."""
+    return _bars([trial.rate for trial in measure_robustness(model, scored)], "accuracy")
+
+
+def _bars(rates: Sequence[Rate], measure: str) -> Figure:
+    figure, (axes,) = panels(5, 0.7 + 0.26 * len(rates))
+    places = np.arange(len(rates))
+    axes.barh(places, [rate.value for rate in rates], color=BLUE, alpha=0.6, height=0.65)
+    axes.hlines(places, *np.transpose([rate.interval for rate in rates]), color="black", linewidth=1.2)
+    axes.set_yticks(places, [short(rate.name) for rate in rates], **PLAIN)
+    axes.set(xlim=(0, 1), ylim=(len(rates) - 0.4, -0.6), xlabel=measure)
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.grid(False)
+    return figure
+
+
+def confusion(model: ImageClassifier, scored: Scored | None = None) -> Figure:
+    """Each true class's predictions: right ones in blue, and mistakes in orange on a scale of their own.
+
+    Above 20 classes, those that are confused stand together. Above 100, the most confused are shown.
+    """
+    counts = held_out(model, scored).evaluation(model.classes_).confusion
+    shares = counts / np.maximum(counts.sum(1, keepdims=True), 1)
+    small = len(counts) <= _MOST_WITH_COUNTS
+    order = np.arange(len(counts)) if small else _cluster(shares)
+    counts, shares = counts[np.ix_(order, order)], shares[np.ix_(order, order)]
+    font = 9 if len(order) <= 10 else 8
+    side = max(2.8, len(order) * (0.38 if len(order) <= 10 else 0.3 if small else 0.125))
+    figure, axes = _labelled_square([short(name) for name in model.classes_[order]], side, font)
+    strength = _paint(axes, shares)
+    for i, j in np.argwhere(counts * small):
+        color = "white" if strength[i, j] > 0.7 else "black"
+        axes.text(j, i, counts[i, j], ha="center", va="center", color=color, fontsize=font)
+    return figure
+
+
+def _labelled_square(names: Sequence[str], side: float, font: int) -> tuple[Figure, Axes]:
+    """Axes of `side` inches. Names are plain texts, because 200 ticks take Matplotlib over a second."""
+    whole = side + 0.45 + max(map(len, names)) * font * 0.0085
+    figure = Figure(figsize=(whole, whole))
+    share, rim = side / whole, 0.05 / whole
+    axes = figure.add_axes((1 - share - rim, rim, share, share))
+    across, down = axes.get_xaxis_transform(), axes.get_yaxis_transform()
+    text = {"va": "center", "fontsize": font, **PLAIN}
+    for k, name in enumerate(names):
+        axes.text(-0.06 / side, k, name, ha="right", transform=down, **text)
+        axes.text(k, 1 + 0.06 / side, name, rotation=90, rotation_mode="anchor", transform=across, **text)
+    figure.text(rim, share / 2, "true class", rotation=90, va="center", color=SOFT)
+    figure.text(1 - share / 2, 1 - rim, "predicted", ha="center", va="top", color=SOFT)
+    return figure, axes
+
+
+def _paint(axes: Axes, shares: np.ndarray) -> np.ndarray:
+    """Colour the cells, and return how strong each one's colour is."""
+    right = np.eye(len(shares), dtype=bool)
+    strength = np.where(right, shares, 0.9 * (shares / max(shares[~right].max(), 0.1)) ** 0.7)
+    colors = LinearSegmentedColormap.from_list("confusion", [ORANGE, "white", BLUE], N=255)
+    axes.imshow(np.where(right, strength, -strength), cmap=colors, vmin=-1, vmax=1, interpolation="none")
+    edges = np.arange(0, len(shares) + 1, 1 if len(shares) <= _MOST_WITH_COUNTS else 5) - 0.5
+    edges = np.union1d(edges, [len(shares) - 0.5])
+    for lines in (axes.hlines, axes.vlines):
+        lines(edges, edges[0], edges[-1], color="#dfe3e8", linewidth=0.7, clip_on=False)
+    axes.set_axis_off()
+    return strength
+
+
+def _cluster(shares: np.ndarray) -> np.ndarray:
+    """The most confused classes, in an order that keeps their mistakes near the diagonal."""
+    mixing = (shares + shares.T) * (1 - np.eye(len(shares)))
+    kept = np.argsort(-mixing.max(1), kind="stable")[:MOST_CLASSES]
+    distances = squareform(2 - np.sqrt(mixing[np.ix_(kept, kept)]), checks=False)
+    return kept[leaves_list(linkage(distances, "average", optimal_ordering=True))]

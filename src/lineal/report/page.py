@@ -1,0 +1,158 @@
+"""The report: gather each section's values for the template."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+
+from lineal import progress
+from lineal.classifier import ImageClassifier
+from lineal.errors import LinealError
+from lineal.features.base import Representation
+from lineal.metrics import Evaluation, Scored
+from lineal.report import figures
+from lineal.report.algebra import work_through
+from lineal.report.cases import Case, held_out, highest_scoring, scored_rows, worst_mistakes
+from lineal.report.embedding import figure_address, picture_address
+from lineal.report.figures.curves import has_validation_curve
+from lineal.report.html import write_page
+from lineal.report.pictures import class_templates, has_templates, thumbnails
+from lineal.report.rates import Rate, class_rates, headline_rates
+from lineal.report.robustness import measure_robustness
+from lineal.report.suspects import find_suspects
+
+# These keep the page small for data of any size.
+_MOST_PICTURES = 240
+_MOST_LISTED = 2000
+_MOST_MISTAKES = 18
+
+
+@dataclass(frozen=True)
+class Card:
+    """A case on the page. Its `name` lacks the folder that all the images share, which may be private."""
+
+    case: Case
+    name: str
+    picture: str | None
+
+
+def write_report(
+    model: ImageClassifier,
+    path: str | os.PathLike[str],
+    scored: Scored | None = None,
+    *,
+    robustness: bool = True,
+) -> None:
+    """Write one HTML file that works offline, about `scored`, or else the model's test set or validation.
+
+    A section that the data cannot fill is left out. `robustness=False` skips the slowest one.
+    """
+    shown = held_out(model, scored) if scored or model.training_ else None
+    values = {
+        **(_robustness(model, shown) if shown and robustness else {}),
+        "model": model,
+        "features": _describe(model.representation_),
+        "validation": model.validation_ if shown is not model.training_ else None,
+    }
+    with progress.task("Writing the report"):
+        values |= _training(model) | _templates(model)
+        if shown:
+            values |= _views(model, shown) | _skipped(
+                [shown] if scored else [model.training_, model.testing_]
+            )
+        if shown and len(scored_rows(shown)):
+            values |= _results(model, shown)
+        write_page("report.html", path, **values)
+
+
+def _describe(representation: Representation | None) -> str:
+    if representation is None:
+        return "saved features"
+    if parts := getattr(representation, "parts_", None):
+        return " + ".join(map(_describe, parts))
+    return PurePath(str(getattr(representation, "model", representation.name))).name
+
+
+def _results(model: ImageClassifier, scored: Scored) -> dict[str, Any]:
+    results = scored.evaluation(model.classes_)
+    values = {
+        "results": results,
+        "headline": headline_rates(results),
+        "class_rates": class_rates(results),
+        "confusion": figure_address(figures.confusion, model, scored),
+        "pairs": _confused_pairs(results),
+        "mistakes": _cards(scored, worst_mistakes(model, scored, _MOST_MISTAKES)),
+    }
+    if not has_templates(model):
+        best = highest_scoring(model, scored, _MOST_PICTURES)
+        cards = iter(_cards(scored, [case for found in best.values() for case in found]))
+        values["top_images"] = {label: [next(cards) for _ in found] for label, found in best.items()}
+    return values
+
+
+def _confused_pairs(results: Evaluation) -> list[Rate]:
+    """The commonest mistakes, each named (true class, predicted class)."""
+    counts, classes = results.confusion, results.classes.tolist()
+    pairs = [(i, j) for i, j in np.argwhere(counts).tolist() if i != j]
+    pairs.sort(key=lambda pair: -counts[pair])
+    return [Rate((classes[i], classes[j]), int(counts[i, j]), int(counts[i].sum())) for i, j in pairs[:12]]
+
+
+def _views(model: ImageClassifier, scored: Scored) -> dict[str, Any]:
+    worked = work_through(model, scored)
+    columns = np.argsort(-np.abs(worked.weights[0] * worked.x), kind="stable")[:3]
+    return {
+        "plane": figure_address(figures.plane, model, scored),
+        "worked": worked,
+        "worked_card": _cards(scored, [worked.case])[0],
+        "worked_weights": [[*row[columns], "…"][: len(row)] for row in worked.weights],
+        "worked_x": [*worked.x[columns], "⋮"][: len(worked.x)],
+    }
+
+
+def _templates(model: ImageClassifier) -> dict[str, Any]:
+    found = class_templates(model, _MOST_PICTURES) if has_templates(model) else {}
+    return {"templates": {label: picture_address(image) for label, image in found.items()}}
+
+
+def _training(model: ImageClassifier) -> dict[str, Any]:
+    values: dict[str, Any] = {"convergence": figure_address(figures.convergence, model)}
+    if has_validation_curve(model):
+        values["validation_curve"] = figure_address(figures.validation_curve, model)
+    if model.training_ and model.validation_:
+        suspects = find_suspects(model)
+        values |= {"suspects": _cards(model.training_, suspects[:_MOST_LISTED]), "n_suspects": len(suspects)}
+    return values
+
+
+def _robustness(model: ImageClassifier, scored: Scored) -> dict[str, Any]:
+    try:
+        trials = measure_robustness(model, scored)
+    except LinealError as error:
+        return {"no_trials": str(error).replace(_folder(scored), "")}
+    return {"trials": [(trial.rate, trial.example and picture_address(trial.example)) for trial in trials]}
+
+
+def _skipped(parts: Sequence[Scored | None]) -> dict[str, Any]:
+    folders = [(_folder(part), part.skipped) for part in parts if part]
+    skipped = [(name.removeprefix(folder), why) for folder, entries in folders for name, why in entries]
+    return {"skipped": skipped[:_MOST_LISTED], "n_skipped": len(skipped)}
+
+
+def _cards(scored: Scored, cases: Sequence[Case]) -> list[Card]:
+    folder = _folder(scored)
+    pictures = thumbnails([case.image for case in cases[:_MOST_PICTURES]])
+    return [
+        Card(case, case.name.removeprefix(folder), picture and picture_address(picture))
+        for case, picture in zip_longest(cases, pictures)
+    ]
+
+
+def _folder(scored: Scored) -> str:
+    """The folder that holds all the images, with its closing separator."""
+    shared = os.path.commonprefix([*scored.split.names, *(name for name, _ in scored.skipped)])  # noqa: RUF071
+    return shared[: max(shared.rfind("/"), shared.rfind("\\")) + 1]

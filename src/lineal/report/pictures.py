@@ -1,0 +1,60 @@
+"""Small pictures: thumbnails of images, and weights shown as images."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from lineal.classifier import ImageClassifier
+from lineal.data.decode import Source, open_image
+from lineal.errors import DataError, LinealError
+from lineal.features.pixels import Pixels
+from lineal.features.threads import all_cores
+
+SIDE = 160
+
+
+def thumbnail(source: Source | None) -> Image.Image | None:
+    """Bare pixels, without the EXIF data, comments or profile of the file. None if there is no image."""
+    if source is None:
+        return None
+    try:
+        image = open_image(source, SIDE)
+    except DataError:  # The file went away after it was scored.
+        return None
+    return Image.fromarray(np.asarray(shrink(image, SIDE)))
+
+
+def thumbnails(sources: Sequence[Source | None]) -> list[Image.Image | None]:
+    with all_cores(len(sources)) as threads:
+        return list(threads.map(thumbnail, sources))
+
+
+def shrink(image: Image.Image, side: int) -> Image.Image:
+    """The image with no side over `side`."""
+    if max(image.size) <= side:
+        return image
+    scale = side / max(image.size)
+    size = max(1, round(image.width * scale)), max(1, round(image.height * scale))
+    return image.resize(size, reducing_gap=2)
+
+
+def has_templates(model: ImageClassifier) -> bool:
+    return isinstance(model.representation_, Pixels)
+
+
+def class_templates(model: ImageClassifier, count: int) -> dict[Any, Image.Image]:
+    """The first classes' weights on raw pixels. Grey is zero, and each class has its own contrast."""
+    pixels = model.representation_
+    if not isinstance(pixels, Pixels):
+        raise LinealError("Only a model of pixel features has templates. Draw `top_images` for this one.")
+    width, height = pixels.size_
+    templates = {}
+    for label, weights in zip(model.classes_[:count].tolist(), model.raw_weights()[0], strict=False):
+        sizes = np.abs(weights)
+        limit = np.quantile(sizes, 0.999) or sizes.max() or 1.0
+        levels = np.clip(127.5 + 127.5 * weights / limit, 0, 255).round().astype(np.uint8)
+        rgb = np.broadcast_to(levels.reshape(height, width, -1), (height, width, 3))
+        templates[label] = shrink(Image.fromarray(rgb), SIDE)
+    return templates

@@ -1,0 +1,87 @@
+"""Accuracy on held-out images after each of the perturbations."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+
+from lineal import progress
+from lineal.big_arrays import take_rows
+from lineal.classifier import ImageClassifier
+from lineal.data.decode import Source, open_image
+from lineal.errors import LinealError
+from lineal.features.threads import all_cores
+from lineal.linear.estimators import LinearClassifier
+from lineal.metrics import Scored
+from lineal.report.cases import held_out, sample
+from lineal.report.perturbations import PERTURBATIONS
+from lineal.report.pictures import shrink, thumbnail
+from lineal.report.rates import Rate
+
+_SAMPLE, _CHEAP_SAMPLE, _CHEAP = 100, 400, ("pixels", "hog")
+_CHUNK = 20
+Predict = Callable[[np.ndarray], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The accuracy under one perturbation, and a thumbnail of what it does."""
+
+    rate: Rate
+    example: Image.Image | None
+
+
+def measure_robustness(model: ImageClassifier, scored: Scored | None = None) -> list[Trial]:
+    """Accuracy on one sample of images: unchanged first, then under each perturbation.
+
+    After cross-validation the model has seen every image, so a copy is fitted without the sample.
+    """
+    scored = held_out(model, scored)
+    representation, images = model.representation_, scored.split.images
+    if representation is None or images is None:
+        raise LinealError("Robustness is measured on images, and this data holds only features.")
+    rows, predict = _unseen(model, scored, _CHEAP_SAMPLE if representation.name in _CHEAP else _SAMPLE)
+    labels = model.classes_[scored.labels]
+    correct = np.zeros(1 + len(PERTURBATIONS), int)
+    correct[0] = np.sum(predict(scored.features[rows]) == labels[rows])
+    with progress.task("Measuring robustness", len(rows)) as advance:
+        for chunk in np.array_split(rows, -(-len(rows) // _CHUNK)):
+            with all_cores(len(chunk)) as threads:
+                versions = list(threads.map(lambda row: _versions(images[row], row), chunk))
+            features = representation.transform([image for each in versions for image in each[1:]])
+            right = predict(features).reshape(len(chunk), -1) == labels[chunk, None]
+            correct[1:] += right.sum(0)
+            advance(len(chunk))
+    return [
+        Trial(Rate(name, int(count), len(rows)), thumbnail(example))
+        for name, count, example in zip(["unchanged", *PERTURBATIONS], correct, versions[0], strict=True)
+    ]
+
+
+def _versions(source: Source, seed: int) -> list[Image.Image]:
+    image, rng = shrink(open_image(source, 512), 1024), np.random.default_rng(seed)
+    return [image, *(change(image, rng) for change in PERTURBATIONS.values())]
+
+
+def _unseen(model: ImageClassifier, scored: Scored, count: int) -> tuple[np.ndarray, Predict]:
+    """Up to `count` rows, and a classifier of features that was trained on none of them or their groups."""
+    digests = scored.split.digests
+    assert digests is not None
+    if len(rows := np.flatnonzero(~np.isin(digests, model.training_digests_))):
+        return sample(rows, count), lambda X: model.classes_[model.scores_from_features(X).argmax(1)]
+    groups = digests if scored.groups is None else scored.groups
+    one_of_each = groups[np.unique(scored.labels, return_index=True)[1]]
+    rows = sample(np.flatnonzero(~np.isin(groups, one_of_each)), min(count, len(digests) // 5))
+    if scored is not model.training_ or model.validation_ is None or not len(rows):
+        raise LinealError("Robustness is measured on held-out images, and there are too few.")
+    rest = np.flatnonzero(~np.isin(groups, groups[rows]))
+    settings = {
+        name: getattr(model, name) for name in LinearClassifier().get_params() if hasattr(model, name)
+    }
+    copy = make_pipeline(
+        model.preprocessor_ and clone(model.preprocessor_), LinearClassifier(**settings | {"reg": model.reg_})
+    )
+    return rows, copy.fit(take_rows(scored.features, rest), scored.split.labels[rest]).predict

@@ -1,0 +1,57 @@
+"""Training images whose label is probably wrong.
+
+With held-out scores s, a label is taken to come from softmax(a s), except that a share e of labels was
+drawn at random. The sharpness a and the share e are those that make the given labels most likely. An image
+is a suspect if another class wins and its label is more likely random than not. So mistakes that the
+model's own doubt explains are not blamed on the labels.
+"""
+
+import numpy as np
+from scipy.special import softmax
+
+from lineal.big_arrays import row_blocks
+from lineal.classifier import ImageClassifier
+from lineal.errors import LinealError
+from lineal.report.cases import Case, cases, sample, scored_rows, wrong_rows
+
+_SHARPNESS = np.geomspace(0.25, 32, 22)  # For scores of unit spread.
+_LEAST_SHARE = 0.01  # Real labels are seldom cleaner.
+
+
+def find_suspects(model: ImageClassifier) -> list[Case]:
+    """The training images that are probably mislabelled, the likeliest first."""
+    training = model.training_
+    if training is None:
+        raise LinealError("A loaded model holds no training scores. Look for suspects right after `fit`.")
+    wrong, n_classes = wrong_rows(training), len(model.classes_)
+    if not len(wrong):
+        return []
+    rows = sample(scored_rows(training), max(1_000_000 // n_classes, 2000))
+    sharpness, share = _fit_noise(training.scores[rows], training.labels[rows])
+    chance = _chance_of_label(training.scores[wrong], training.labels[wrong], sharpness)
+    # The label is wrong if it was drawn at random and missed the true class.
+    is_suspect = share / n_classes * (1 - chance) > (1 - share + share / n_classes) * chance
+    return cases(model, training, wrong[is_suspect])
+
+
+def _chance_of_label(scores: np.ndarray, labels: np.ndarray, sharpness: float) -> np.ndarray:
+    chance = np.empty(len(labels))
+    for rows in row_blocks(scores):
+        chances = softmax(sharpness * scores[rows], axis=1)
+        chance[rows] = np.take_along_axis(chances, labels[rows, None], axis=1)[:, 0]
+    return chance
+
+
+def _fit_noise(scores: np.ndarray, labels: np.ndarray) -> tuple[float, float]:
+    """The most likely (a, e), from a grid, because the likelihood has plateaus."""
+    sharpnesses = _SHARPNESS / (np.sqrt(scores.var(axis=1).mean()) or 1.0)
+    # A model near chance cannot tell its own mistakes from wrong labels, so it may assume few of those.
+    n_classes = scores.shape[1]
+    skill = max(n_classes * float(np.mean(scores.argmax(1) == labels)) - 1, 0) / (n_classes - 1)
+    shares = np.geomspace(_LEAST_SHARE, max(skill**2 / 2, _LEAST_SHARE), 25)[:, None]
+    likelihood = [
+        np.log((1 - shares) * _chance_of_label(scores, labels, a) + shares / n_classes).sum(axis=1)
+        for a in sharpnesses.tolist()
+    ]
+    i, j = divmod(int(np.argmax(likelihood)), len(shares))
+    return float(sharpnesses[i]), float(shares[j, 0])

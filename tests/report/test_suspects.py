@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+
+from lineal import ImageClassifier, LinealError, load
+from lineal.report import find_suspects
+
+
+def clusters(separation, n_classes=5, changed=0):
+    rng = np.random.default_rng(0)
+    y = np.arange(1000) % n_classes
+    X = rng.standard_normal((1000, 12)) + separation * np.eye(12)[y]
+    y[:changed] = (y[:changed] + rng.integers(1, n_classes, changed)) % n_classes
+    return X, y
+
+
+@pytest.mark.parametrize(("loss", "n_classes"), [("softmax", 5), ("softmax", 2), ("hinge", 10)])
+def test_changed_labels_are_found(loss, n_classes):
+    X, y = clusters(4.5, n_classes, changed=50)
+    suspects = find_suspects(ImageClassifier(loss=loss, reg=0.01).fit(X, y))
+    found = [case for case in suspects if case.row < 50]
+    assert len(found) >= 45
+    assert len(suspects) <= 55
+    assert all(case.label == y[case.row] != case.predicted for case in found)
+
+
+@pytest.mark.parametrize("separation", [0, 1, 2])
+def test_a_weak_models_mistakes_are_not_blamed_on_the_labels(separation):
+    model = ImageClassifier(reg=0.01).fit(*clusters(separation))
+    assert model.validation_.error_rate > 0.15
+    assert len(find_suspects(model)) <= 10
+
+
+def test_one_wrong_label_among_few_is_found():
+    X, y = clusters(8, n_classes=2, changed=1)
+    assert [case.row for case in find_suspects(ImageClassifier().fit(X[:30], y[:30]))] == [0]
+
+
+def test_a_loaded_model_says_why_it_cannot_look(blobs, tmp_path):
+    ImageClassifier(reg=0.01).fit(*blobs).save(tmp_path / "model")
+    with pytest.raises(LinealError, match="loaded model"):
+        find_suspects(load(tmp_path / "model"))
