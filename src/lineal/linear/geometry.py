@@ -114,7 +114,8 @@ class Geometry:
         xp = namespace(self.mean)
         sample = self._sample(self.sample_size(rank), dtype)
         variance = self._floored(cast(column_dot(sample, sample), xp.float64))
-        scale = xp.sqrt(variance) if standardised else xp.full_like(variance, (total(variance) / variance.shape[0]) ** 0.5)
+        typical = float(xp.sort(variance)[variance.shape[0] // 2])
+        scale = xp.sqrt(clip_(variance + 0, K_('SF', 0.3) * typical)) if standardised else xp.full_like(variance, (total(variance) / variance.shape[0]) ** 0.5)
         sample /= cast(scale, dtype)
         variance = cast(variance / (scale * scale), dtype)
         parts = [sample[part, :] for part in slices(sample.shape[0], max(256, sample.shape[0] // 4))]
