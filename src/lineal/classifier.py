@@ -220,5 +220,8 @@ def load(path: str | os.PathLike[str], device: str = "cpu", cache: bool = True) 
     settings, fitted = model_file.read_model(path)
     representation = fitted["representation_"] and on_device(fitted["representation_"], device)
     model = ImageClassifier(representation, device=device, cache=cache, **settings)
-    vars(model).update(fitted, validation_=None, test_=None, training_=None, testing_=None, skipped_=[])
+    for name, value in fitted.items():
+        setattr(model, name, value)
+    model.validation_ = model.test_ = model.training_ = model.testing_ = None
+    model.skipped_ = []
     return model

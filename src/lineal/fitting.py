@@ -12,7 +12,8 @@ from lineal.errors import LinealError
 from lineal.features.base import Representation
 from lineal.features.recipes import from_recipe
 from lineal.holdout import Division, check_classes, check_fraction, divide, warn_of_conflicts
-from lineal.linear.settings import require_number
+from lineal.linear.losses import LOSSES
+from lineal.linear.settings import require_choice, require_count, require_number
 from lineal.metrics import Scored
 from lineal.preprocessing import Preprocessor
 from lineal.samples import as_dataset, class_indices, listing, warn
@@ -25,6 +26,12 @@ _SOLVER_SETTINGS = (
     *("loss", "penalty", "beta", "class_weight", "solver", "tol", "max_iter"),
     *("random_state", "learning_rate", "batch_size", "epochs"),
 )
+_NEEDS = {
+    "beta": ("penalty", ("elastic-net",)),
+    "learning_rate": ("solver", ("gd", "sgd", "minibatch")),
+    "epochs": ("solver", ("gd", "sgd", "minibatch")),
+    "batch_size": ("solver", ("minibatch",)),
+}
 
 
 def fit_model(model: "ImageClassifier", data: Any, labels: Any, val: Any, test: Any, groups: Any) -> None:
@@ -43,13 +50,17 @@ def fit_model(model: "ImageClassifier", data: Any, labels: Any, val: Any, test: 
     rows = _described(rows, representation, model.cache)
     solution, training = _solve(trainer, rows, preprocessor)
 
-    vars(model).update({f"{name}_": value for name, value in vars(solution).items()})
+    for name, value in vars(solution).items():
+        setattr(model, f"{name}_", value)
     model.representation_, model.preprocess_, model.training_ = representation, preprocessor.method, training
     model.n_train_, model.training_digests_ = len(rows.train.split), np.unique(rows.train.digests)
     _evaluate(model, rows, training, test)
 
 
 def _trainer(model: "ImageClassifier", val: Any, test: Any) -> Trainer:
+    # The solver also takes objects for these two, which a model file could not hold.
+    require_choice("loss", model.loss, LOSSES)
+    require_count("random_state", model.random_state, least=0)
     check_fraction(val, "validation")
     check_fraction(test, "test")
     if val is not None and model.cv is not None:
@@ -58,7 +69,15 @@ def _trainer(model: "ImageClassifier", val: Any, test: Any) -> Trainer:
     settings = {name: getattr(model, name) for name in _SOLVER_SETTINGS}
     trainer = Trainer(settings, model.reg, cv, model.repeats, model.device)
     check_device(model.device)
+    _warn_of_idle_settings(model)
     return trainer
+
+
+def _warn_of_idle_settings(model: "ImageClassifier") -> None:
+    defaults = type(model)()
+    for name, (other, values) in _NEEDS.items():
+        if getattr(model, name) != getattr(defaults, name) and getattr(model, other) not in values:
+            warn(f"The setting {name} has no effect unless the {other} is {' or '.join(values)}.")
 
 
 def _representation(model: "ImageClassifier", data: Any, train: Split | None) -> Representation | None:
@@ -115,7 +134,7 @@ def _solve(trainer: Trainer, rows: Division, preprocessor: Preprocessor) -> tupl
         solution, scores = trainer.cross_validate(X, y, groups, preprocessor)
     else:
         solution, scores = trainer.validate(X, y, len(rows.train.split), preprocessor)
-    source = trainer.source if rows.val is None else "validation set"
+    source = trainer.source(solution) if rows.val is None else "validation set"
     labels = class_indices(y, solution.classes)
     return solution, Scored(sample.split, X, labels, scores, source, sample.skipped, groups=groups)
 
@@ -125,8 +144,8 @@ def _evaluate(model: "ImageClassifier", rows: Division, training: Scored, test: 
     unscored = np.isnan(validation.scores[:, 0]).all()
     model.validation_ = None if unscored else validation.evaluation(model.classes_)
     source = f"{100 * float(test):.3g}% test split" if isinstance(test, Real) else "test set"
-    model.testing_ = rows.test and model._scored(rows.test, source)
-    model.test_ = model.testing_ and model.testing_.evaluation(model.classes_)
+    model.testing_ = model._scored(rows.test, source) if rows.test else None
+    model.test_ = model.testing_.evaluation(model.classes_) if model.testing_ else None
     model.skipped_ = [
         entry for sample in (rows.train, rows.val, rows.test) if sample for entry in sample.skipped
     ]

@@ -42,7 +42,7 @@ def write_model(model: "ImageClassifier", path: str | os.PathLike[str]) -> None:
         "settings": {name: getattr(model, name) for name in _SETTINGS},
         "class_weight": list(weights.items()) if isinstance(weights, dict) else weights,
     }
-    groups = {
+    groups: dict[str, dict[str, Any]] = {
         "features": learned,
         "preprocess": preprocessor.arrays() if preprocessor else {},
         "cv": model.cv_results_,
@@ -87,8 +87,12 @@ def write_file(path: str | os.PathLike[str], header: Header, arrays: Arrays) -> 
     arrays = {name: np.asarray(values, order="C") for name, values in arrays.items()}
     header = json.loads(_json({**header, "format_version": FORMAT_VERSION}))
     content = safetensors.numpy.save(arrays, {_KEY: _json({**header, "checksum": _checksum(header, arrays)})})
-    with replacing(path) as draft:
-        draft.write_bytes(content)
+    try:
+        with replacing(path) as draft:
+            draft.write_bytes(content)
+    except OSError as error:
+        error.filename = os.fspath(path)
+        raise
 
 
 def read_file(path: str | os.PathLike[str]) -> tuple[Header, Arrays]:

@@ -60,6 +60,12 @@ def warn(message: str) -> None:
     warnings.warn(message, LinealWarning, stacklevel=3)
 
 
+def warn_of_skipped(skipped: Sequence[tuple[str, str]], images: str) -> None:
+    if skipped:
+        reasons = "".join(f"\n  {name}: {reason}" for name, reason in skipped)
+        warn(f"Skipped {len(skipped):,} of the {images}:{reasons}")
+
+
 def class_indices(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """Each label's place in `classes`, or -1. Labels match by name, so the folder `3` is the class 3."""
 
@@ -148,9 +154,7 @@ class Sample:
         assert self.split.images is not None
         found = require_representation(representation).extract(self.split.images, cache=cache)
         readable = self.keep(found.kept, found.skipped)
-        if found.skipped:
-            reasons = "".join(f"\n  {name}: {reason}" for name, reason in found.skipped)
-            warn(f"Skipped {len(found.skipped):,} of the {self.role} images:{reasons}")
+        warn_of_skipped(found.skipped, f"{self.role} images")
         return replace(
             readable, split=replace(readable.split, features=found.features, digests=found.digests)
         )

@@ -50,15 +50,15 @@ class Trainer:
             self._search(None).check_settings()
         elif self.reg == "auto":
             raise LinealError("With 0 folds nothing is held out to choose reg on. Give reg a number.")
-        elif not LinearClassifier(reg=self.reg, **self.settings).check_settings().loss.calibrated:
+        elif not LinearClassifier(reg=float(self.reg), **self.settings).check_settings().loss.calibrated:
             raise LinealError("This loss fits its probabilities on held-out images. Use 2 or more folds.")
 
-    @property
-    def source(self) -> str:
+    def source(self, solution: Solution) -> str:
         """Where the held-out scores of `cross_validate` come from, in words."""
         times = f" x {self.repeats}" if self.repeats > 1 else ""
         if isinstance(self.cv, Integral):
-            return f"{self.cv}-fold cross-validation{times}"
+            folds = np.shape(solution.cv_results.get("fold_accuracy", ()))[-1] // self.repeats
+            return f"{folds}-fold cross-validation{times}"
         if isinstance(self.cv, Real):
             return f"{100 * float(self.cv):.3g}% validation split{times}"
         return f"cross-validation by {type(self.cv).__name__}"

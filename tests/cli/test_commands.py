@@ -67,6 +67,17 @@ def test_feature_options_reach_the_model(lineal):
     assert json.loads(lineal(f"train photos {QUICK} {options}").out)["n_features"] == 8
 
 
+def test_a_setting_without_effect_is_pointed_out(lineal):
+    status, out, err = lineal(f"train photos {QUICK} --epochs 3 --test 20% --folds 99")
+    assert (status, err.count("Warning: The setting epochs has no effect")) == (0, 1)
+    assert "24-fold cross-validation" in out
+
+
+def test_embed_names_what_it_skips(lineal):
+    Path("photos/red/empty.png").touch()
+    assert "empty.png" in lineal("embed photos --features pixels -o saved.npz").err
+
+
 def test_the_default_name_never_replaces_a_model(lineal):
     lineal(f"train photos {QUICK}")
     first = Path("model.safetensors").read_bytes()
@@ -179,6 +190,7 @@ def test_names_stay_text(lineal):
         ("predict new/red/004.png trained.safetensors", "not a lineal model"),
         ("predict trained.safetensors new --csv --json", "not both"),
         ("embed photos --features pixels -o photos", "is an input"),
+        ("embed photos --features pixels -o saved.csv", "ends in .npz"),
         ("export trained.safetensors -o trained.safetensors", "is an input"),
         ("explore -o new/red/004.png", "not a .html file"),
     ],

@@ -26,9 +26,7 @@ Data = Annotated[
     ),
 ]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A file from lineal train.")]
-Paths = Annotated[
-    list[str], Argument(metavar="PATH...", help="Images, folders of images, or saved features.")
-]
+Paths = Annotated[list[str], Argument(metavar="PATH", help="Images, folders of images, or saved features.")]
 
 ModelOutput = Annotated[
     Path | None,
@@ -86,7 +84,7 @@ Folds = Annotated[
     int | None, _option(_VALIDATION, "K", "Cross-validation folds: 5 unless given; 0 for none.")
 ]
 Repeats = Annotated[int, _option(_VALIDATION, "R", "Times to reshuffle and repeat the folds.")]
-Seed = Annotated[int, _option(_VALIDATION, "N", "The same seed gives the same model.")]
+Seed = Annotated[int, _option(_VALIDATION, "N", "The same seed gives the same model.", min=0)]
 
 LearningRate = Annotated[
     float | None, _option(_TEXTBOOK, "A", "The step size. Default: from the data's scale.")
@@ -104,7 +102,10 @@ def number_or_text(text: str | None) -> Any:
 
 
 def data_or_fraction(text: str | None) -> Any:
-    return text if text and Path(text).exists() else number_or_text(text)
+    """A path that exists comes first; otherwise 0.2 and 20% are both a fifth."""
+    if not text or Path(text).exists():
+        return text
+    return float(text[:-1]) / 100 if re.fullmatch(r"\d+%", text) else number_or_text(text)
 
 
 def feature_settings(size: str | None, mean: str | None, std: str | None, **others: Any) -> dict[str, Any]:

@@ -29,6 +29,8 @@ def check_output(path: Path, suffix: str | None, inputs: Iterable[object] = ()) 
         if any(_same(path, source) for source in inputs):
             raise LinealError(f"{path} is an input of this command. Choose another name for the output.")
         _check_replaceable(path, suffix)
+    elif suffix is None and path.suffix[1:2].isalpha():
+        raise LinealError(f"Cannot write a {path.suffix} file. Give a name that ends in .npz, or a folder.")
     target = path.resolve()
     folder = next(parent for parent in (target, *target.parents) if parent.exists())
     try:

@@ -51,18 +51,15 @@ def cell(value: object) -> str:
 
 def _image_rows(model: ImageClassifier, paths: Sequence[str], top: int) -> Iterator[Row]:
     representation = require_representation(model.representation_)
-    files, rows, reasons = datasets.find_images(paths), {}, {}
+    files = datasets.find_images(paths)
+    rows: dict[int, Row] = {}
+    reasons: dict[str, str] = {}
     with closing(representation.stream(files, model.cache)) as windows:
         for found in windows:
             reasons.update(found.skipped)
             if len(found.kept):
-                rows.update(
-                    zip(
-                        found.kept.tolist(),
-                        _answers(model, model.scores_from_features(found.features), top),
-                        strict=True,
-                    )
-                )
+                answers = _answers(model, model.scores_from_features(found.features), top)
+                rows.update(zip(found.kept.tolist(), answers, strict=True))
     for index, file in enumerate(files):
         yield {"path": file, **(rows.get(index) or {"error": reasons[file]})}
 

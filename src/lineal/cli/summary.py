@@ -18,6 +18,7 @@ from lineal.classifier import ImageClassifier
 from lineal.cli.terminal import plain
 from lineal.features.base import Representation
 from lineal.metrics import Evaluation, skipped_json
+from lineal.samples import warn_of_skipped
 
 if TYPE_CHECKING:
     from lineal.features.embedding import Embedded
@@ -57,6 +58,7 @@ def show_report(path: Path, as_json: bool) -> None:
 
 
 def show_embedding(result: "Embedded", path: Path) -> None:
+    warn_of_skipped(result.skipped, "images")
     splits = " and ".join(f"{count:,} {name}" for name, count in result.rows.items())
     _say(f"Saved {plain(path)}: {result.n_features:,} features for each of {splits} images", "bold")
     _say(f"  Use it with: lineal train {shlex.quote(plain(path))}", "dim")
@@ -83,7 +85,7 @@ def _training_json(model: ImageClassifier, path: Path) -> dict[str, Any]:
 
 def _numbers(values: Any) -> Any:
     """JSON has no NaN."""
-    return np.where(np.isfinite(values), values, None).tolist()  # type: ignore[call-overload]
+    return np.ma.masked_invalid(values).tolist()
 
 
 def _name(representation: Representation | None) -> str:
@@ -110,7 +112,7 @@ def _facts(model: ImageClassifier) -> Iterator[list[str]]:
     else:
         origin = f"the best of {len(model.cv_results_['reg'])} values on held-out images"
     yield ["reg", f"{model.reg_:.3g}, {origin}"]
-    proof = f"gap {model.gap_:.1e} (proven relative distance to the optimum)"
+    proof = f"proven within a relative gap of {model.gap_:.1e} of the optimum"
     yield ["Objective", f"{model.objective_:.6g}, {'no certificate' if math.isnan(model.gap_) else proof}"]
 
 
