@@ -39,7 +39,7 @@ def _cost(work: str, data: Path, features: str | None) -> Row:
         added, _ = timed(lambda: report.write_report(model, path, robustness=False))
         whole, _ = timed(lambda: model.report(path))
         size = path.stat().st_size / 1e6
-    result = f"{size:.1f} MB; whole report {whole}"
+    result = f"{size:.1f} MB; a second report, with robustness, takes {whole}"
     return Row(f"Report: {work}", f"adds {added}", "", result, "adds at most 5 s; under 10 MB")
 
 

@@ -37,7 +37,7 @@ def test_every_section_is_there_and_names_stay_text(visit, report, pixel_model):
         *("results", "mistakes", "suspects", "visual", "geometric", "algebraic", "robustness", "training")
     }
     assert page.locator("script, [onerror]").count() == 0
-    assert page.locator("#visual figcaption").all_inner_texts() == pixel_model.classes_.tolist()
+    assert page.locator("#visual > div figcaption").all_inner_texts() == pixel_model.classes_.tolist()
     assert page.inner_text("#suspects small") == '<script>alert(1)/"><img src=x onerror=alert(0)>.jpg'
 
 
@@ -102,6 +102,16 @@ def test_unusual_models_of_two_classes(visit, blobs, settings, tmp_path):
     model.report(tmp_path / "report.html")
     page = visit(tmp_path / "report.html")
     assert ("results" in sections(page)) == (model.cv != 0)
+    assert not re.search(r"\bnan\b", page.inner_text("body"))
+
+
+def test_a_hinge_model_of_one_image_a_class_has_no_probabilities(visit, blobs, tmp_path):
+    X, y = blobs
+    with pytest.warns(LinealWarning):
+        model = ImageClassifier(loss="hinge").fit(X[:3], y[:3], test=(X[3:], y[3:]))
+    model.report(tmp_path / "report.html")
+    page = visit(tmp_path / "report.html")
+    assert {"mistakes", "algebraic"} <= sections(page)
     assert not re.search(r"\bnan\b", page.inner_text("body"))
 
 

@@ -30,6 +30,12 @@ def test_a_weak_models_mistakes_are_not_blamed_on_the_labels(separation):
     assert len(find_suspects(model)) <= 10
 
 
+def test_a_fifth_of_the_labels_may_be_wrong():
+    rows = np.array([case.row for case in find_suspects(ImageClassifier().fit(*clusters(5, changed=200)))])
+    assert np.sum(rows < 200) >= 180
+    assert len(rows) <= 210
+
+
 def test_one_wrong_label_among_few_is_found():
     X, y = clusters(8, n_classes=2, changed=1)
     assert [case.row for case in find_suspects(ImageClassifier().fit(X[:30], y[:30]))] == [0]

@@ -8,7 +8,7 @@ import numpy as np
 from lineal.classifier import ImageClassifier
 from lineal.losses import LOSSES
 from lineal.metrics import Scored, ranking
-from lineal.report.cases import Case, cases, sample
+from lineal.report.cases import Case, cases, probabilities_of, sample
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ def work_through(model: ImageClassifier, scored: Scored, row: int | None = None)
     """By default, of a sample of images, the one whose true class has a probability closest to 0.55."""
     if row is None:
         rows = sample(np.arange(len(scored.labels)), 200)
-        chances = model.probabilities(model.scores_from_features(scored.features[rows]))
+        chances = probabilities_of(model, model.scores_from_features(scored.features[rows]))
         row = int(rows[np.abs(chances[np.arange(len(rows)), scored.labels[rows]] - 0.55).argmin()])
     features, labels = np.asarray(scored.features[[row]], np.float64), scored.labels[[row]]
     scores = model.scores_from_features(features)
@@ -45,6 +45,6 @@ def work_through(model: ImageClassifier, scored: Scored, row: int | None = None)
         model.coef_[shown],
         model.intercept_[shown],
         scores[0, shown],
-        model.probabilities(scores)[0, shown],
+        probabilities_of(model, scores)[0, shown],
         {name: float(loss.value(scores, labels)) for name, loss in LOSSES.items()},
     )

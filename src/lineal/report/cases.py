@@ -40,9 +40,14 @@ def sample(rows: np.ndarray, count: int) -> np.ndarray:
     return np.sort(np.random.default_rng(0).choice(rows, min(count, len(rows)), replace=False))
 
 
+def probabilities_of(model: ImageClassifier, scores: np.ndarray) -> np.ndarray:
+    """NaN for a hinge model that had no held-out images to fit its probabilities on."""
+    return np.full(scores.shape, np.nan) if np.isnan(model.temperature_) else model.probabilities(scores)
+
+
 def cases(model: ImageClassifier, scored: Scored, rows: np.ndarray) -> list[Case]:
     names, images, classes = scored.split.names, scored.split.images, model.classes_.tolist()
-    probabilities = model.probabilities(scored.scores[rows])
+    probabilities = probabilities_of(model, scored.scores[rows])
     return [
         Case(
             row,

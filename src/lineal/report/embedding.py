@@ -17,6 +17,8 @@ _SVG = {"svg.fonttype": "none", "svg.hashsalt": "lineal"}
 def picture_address(image: Image.Image) -> str:
     """PNG for tiny images, which the page enlarges, and JPEG for the rest."""
     kind, file = "png" if max(image.size) <= 64 else "jpeg", io.BytesIO()
+    if max(image.size) <= 16:  # So few pixels read better as squares than as a blur.
+        image = image.resize((8 * image.width, 8 * image.height), Image.Resampling.NEAREST)
     image.save(file, kind, quality=75)
     return _address(kind, file)
 

@@ -115,8 +115,11 @@ def _views(model: ImageClassifier, scored: Scored) -> dict[str, Any]:
 
 
 def _templates(model: ImageClassifier) -> dict[str, Any]:
-    found = class_templates(model, _MOST_PICTURES) if has_templates(model) else {}
-    return {"templates": {label: picture_address(image) for label, image in found.items()}}
+    def draw(smooth: bool) -> dict[Any, str]:
+        found = class_templates(model, _MOST_PICTURES, smooth) if has_templates(model) else {}
+        return {label: picture_address(image) for label, image in found.items()}
+
+    return {"templates": draw(smooth=True), "raw_templates": draw(smooth=False)}
 
 
 def _training(model: ImageClassifier) -> dict[str, Any]:
@@ -147,7 +150,7 @@ def _cards(scored: Scored, cases: Sequence[Case]) -> list[Card]:
     folder = _folder(scored)
     pictures = thumbnails([case.image for case in cases[:_MOST_PICTURES]])
     return [
-        Card(case, case.name.removeprefix(folder), picture and picture_address(picture))
+        Card(case, case.name.removeprefix(folder), picture_address(picture) if picture else None)
         for case, picture in zip_longest(cases, pictures)
     ]
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from PIL import Image
+from scipy.ndimage import gaussian_filter
 
 from lineal.classifier import ImageClassifier
 from lineal.data.decode import Source, open_image
@@ -44,17 +45,22 @@ def has_templates(model: ImageClassifier) -> bool:
     return isinstance(model.representation_, Pixels)
 
 
-def class_templates(model: ImageClassifier, count: int) -> dict[Any, Image.Image]:
-    """The first classes' weights on raw pixels. Grey is zero, and each class has its own contrast."""
+def class_templates(model: ImageClassifier, count: int, smooth: bool) -> dict[Any, Image.Image]:
+    """The first classes' weights on raw pixels. Grey is zero, and each class has its own contrast.
+
+    `smooth` blurs them by 1/32 of the side, since under a weak penalty fine noise hides the shapes.
+    """
     pixels = model.representation_
     if not isinstance(pixels, Pixels):
         raise LinealError("Only a model of pixel features has templates. Draw `top_images` for this one.")
     width, height = pixels.size_
+    blur = (height / 32, width / 32, 0) if smooth else 0
     templates = {}
-    for label, weights in zip(model.classes_[:count].tolist(), model.raw_weights()[0], strict=False):
+    for label, row in zip(model.classes_[:count].tolist(), model.raw_weights()[0], strict=False):
+        weights = gaussian_filter(row.reshape(height, width, -1), blur)
         sizes = np.abs(weights)
         limit = np.quantile(sizes, 0.999) or sizes.max() or 1.0
         levels = np.clip(127.5 + 127.5 * weights / limit, 0, 255).round().astype(np.uint8)
-        rgb = np.broadcast_to(levels.reshape(height, width, -1), (height, width, 3))
+        rgb = np.broadcast_to(levels, (height, width, 3))
         templates[label] = shrink(Image.fromarray(rgb), SIDE)
     return templates

@@ -1,11 +1,13 @@
 """Accuracy on held-out images after each of the perturbations."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import make_pipeline
 
 from lineal import progress
@@ -51,7 +53,8 @@ def measure_robustness(model: ImageClassifier, scored: Scored | None = None) -> 
         for chunk in np.array_split(rows, -(-len(rows) // _CHUNK)):
             with all_cores(len(chunk)) as threads:
                 versions = list(threads.map(lambda row: _versions(images[row], row), chunk))
-            features = representation.transform([image for each in versions for image in each[1:]])
+            with progress.reporting(None):
+                features = representation.transform([image for each in versions for image in each[1:]])
             right = predict(features).reshape(len(chunk), -1) == labels[chunk, None]
             correct[1:] += right.sum(0)
             advance(len(chunk))
@@ -81,7 +84,8 @@ def _unseen(model: ImageClassifier, scored: Scored, count: int) -> tuple[np.ndar
     settings = {
         name: getattr(model, name) for name in LinearClassifier().get_params() if hasattr(model, name)
     }
-    copy = make_pipeline(
-        model.preprocessor_ and clone(model.preprocessor_), LinearClassifier(**settings | {"reg": model.reg_})
-    )
-    return rows, copy.fit(take_rows(scored.features, rest), scored.split.labels[rest]).predict
+    classifier = LinearClassifier(**settings).set_params(reg=model.reg_)
+    copy = make_pipeline(model.preprocessor_ and clone(model.preprocessor_), classifier)
+    # A warning from this copy would read as one about the model, which gives its own.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return rows, copy.fit(take_rows(scored.features, rest), scored.split.labels[rest]).predict

@@ -19,7 +19,8 @@ def validation_curve(model: ImageClassifier) -> Figure:
     """Held-out accuracy over `reg`, with each fold and their standard deviation; held-out loss below."""
     if not has_validation_curve(model):
         raise LinealError("This model has no validation curve, as no image was held out.")
-    results = {name: np.asarray(values) for name, values in model.cv_results_.items()}
+    reached = np.isfinite(model.cv_results_["mean_accuracy"])
+    results = {name: np.asarray(values)[reached] for name, values in model.cv_results_.items()}
     regs, mean, spread = results["reg"], results["mean_accuracy"], results["std_accuracy"]
     figure, (upper, lower) = panels(5, 4.2, rows=2)
     upper.fill_between(regs, mean - spread, np.minimum(mean + spread, 1), color=BLUE, alpha=0.15, lw=0)

@@ -14,9 +14,9 @@ from lineal.report.pictures import class_templates, thumbnails
 from lineal.report.suspects import find_suspects
 
 
-def templates(model: ImageClassifier, columns: int = 5) -> Figure:
+def templates(model: ImageClassifier, columns: int = 5, smooth: bool = True) -> Figure:
     """For pixel features: the weights of each class (the first 100) as the image that it looks for."""
-    found = class_templates(model, 100)
+    found = class_templates(model, 100, smooth)
     return _grid(list(found.values()), [short(label) for label in found], columns)
 
 
@@ -41,7 +41,8 @@ def suspects(model: ImageClassifier, count: int = 18) -> Figure:
 
 
 def _verdict(case: Case) -> str:
-    return f"{short(case.label)}\n→ {short(case.predicted, 14)} {case.probability:.0%}"
+    probability = f" ({case.probability:.0%})" if case.probability > 0 else ""
+    return f"{short(case.label)}\n→ {short(case.predicted, 12)}{probability}"
 
 
 def _gallery(cases: Sequence[Case], captions: Sequence[str], columns: int) -> Figure:
