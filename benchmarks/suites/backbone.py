@@ -96,7 +96,7 @@ def _embed(flowers: Path, photos: np.ndarray, scratch: Path) -> Row:
 def _accuracy(
     photos: np.ndarray, labels: np.ndarray, train: np.ndarray, test: np.ndarray, scratch: Path
 ) -> Iterator[Row]:
-    exact = lineal.ImageClassifier(precision="float32").fit(photos[train].tolist(), labels[train])
+    exact = lineal.ImageClassifier(Backbone(precision="float32")).fit(photos[train].tolist(), labels[train])
     int8, float32 = (
         100 * model.evaluate(photos[test].tolist(), labels[test]).top1
         for model in (lineal.load(scratch / "first.safetensors"), exact)
