@@ -47,7 +47,7 @@ def balance(flows: np.ndarray) -> np.ndarray:
 
 def _dual_sums(factors: Array, with_gradient: bool, scorer: Scorer, block: Block) -> tuple[Any, ...]:
     X = scorer.read(block)
-    slopes = scorer.evaluate(X, block)[1]
+    slopes = scorer.evaluate(X, block)[0]
     slopes *= namespace(X).take(factors, block.labels, axis=1)
     conjugate = weighted_total(scorer.loss.conjugate(slopes), block)
     return (conjugate, *pull_back(score_gradient_(slopes, block.labels), X, block)) if with_gradient else (conjugate,)

@@ -64,7 +64,7 @@ class Curvature:
         by_feature, mass = objective.sum(_moments, at.point)
         by_feature = objective.centred(by_feature, mass, dtype)
         # A class with no row near a boundary has no curvature, but a step may well bring one there.
-        floor = 1e-3 * max(float(xp.mean(mass)), at.value / objective.n_classes) + 1e-30
+        floor = 1e-3 * max(float(xp.mean(mass)), abs(at.smooth) / objective.n_classes) + 1e-30
         self._mass = cast(mass + floor, dtype)[:, None]
         self._means = cast(by_feature / (mass + floor)[:, None], dtype) / axes.scale
 

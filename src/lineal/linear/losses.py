@@ -7,7 +7,7 @@ are also the dual variables. Solvers hold scores class-major, as (K, n), with a 
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -34,6 +34,13 @@ class Loss(ABC):
     @abstractmethod
     def curvature(self, slopes: Array, labels: Array) -> Array:
         """The diagonal of each row's Hessian in its scores, (K, n)."""
+
+    def couplings(self, slopes: Array, labels: Array) -> tuple[Array, Array]:
+        """u and v, (K, n), such that a row's Hessian has `-(u_k v_l + u_l v_k)` off its diagonal.
+
+        This default suits a sum of one term for each margin.
+        """
+        return _couple(put_(self.curvature(slopes, labels), labels, 0.0), labels)
 
     def stiffness(self, n_classes: int) -> float:
         """About the largest curvature in the scores, which sets the textbook solvers' learning rate."""
@@ -71,6 +78,16 @@ def score_gradient_(slopes: Array, labels: Array) -> Array:
     return put_(slopes, labels, -namespace(slopes).sum(slopes, axis=0))
 
 
+def _soft_ramp(z: Array, blur: float) -> Array:
+    """`z + sqrt(z^2 + blur)`, without cancellation."""
+    far = abs(z) + (z * z + blur) ** 0.5
+    return namespace(z).where(z > 0, far, blur / far)
+
+
+def _couple(bending: Array, labels: Array) -> tuple[Array, Array]:
+    return put_(namespace(bending).zeros_like(bending), labels, 1.0), bending
+
+
 def _shortfalls_(scores: Array, labels: Array) -> Array:
     """`s_j - s_y + 1`, and 0 at the true class."""
     scores -= pick(scores, labels) - 1
@@ -85,6 +102,10 @@ class Softmax(Loss):
 
     def stiffness(self, n_classes: int) -> float:
         return 0.5
+
+    def couplings(self, slopes: Array, labels: Array) -> tuple[Array, Array]:
+        probabilities = put_(slopes, labels, clip_(1 - namespace(slopes).sum(slopes, axis=0), 0.0))
+        return probabilities / 2, probabilities
 
     def evaluate(self, scores: Array, labels: Array) -> tuple[Array, Array]:
         xp = namespace(scores)
@@ -120,6 +141,27 @@ class StandIn:
     margin: float = 1.0
 
 
+@dataclass(frozen=True)
+class Barrier:
+    """How a margin loss is rounded off for Newton's method: `height` times the log of each slope's room."""
+
+    height: float
+
+
+class Softened(NamedTuple):
+    """A stand-in's slopes (K, n), and then one number for each row."""
+
+    slopes: Array
+    smooth: Array
+    exact: Array
+    #: How far the slopes are from the exact loss's: the row's share of the duality gap.
+    slack: Array
+    #: `width/2 |a - anchor|^2`.
+    drift: Array
+    sums: Array
+    squares: Array
+
+
 class MarginLoss(Loss):
     """`sum_j max_{0 <= a_j <= cap} (a_j (z_j + 1) - softness a_j^2 / 2)`: the two hinges.
 
@@ -135,21 +177,35 @@ class MarginLoss(Loss):
     def of_violations(self, violations: Array) -> Array:
         """Each row's loss, from `max(0, z + 1)`."""
 
-    def soften(self, scores: Array, labels: Array, anchor: Array, stand_in: StandIn) -> tuple[Array, Array, Array]:
-        """Each row's stand-in, its slopes, and the exact loss. An anchor of None is zero."""
-        xp, width = namespace(scores), stand_in.width
+    def soften(self, scores: Array, labels: Array, anchor: Array, stand_in: StandIn) -> Softened:
+        """Evaluate a stand-in, overwriting the scores. An anchor of None is zero."""
+        width, extra = stand_in.width, stand_in.margin - 1
         shortfalls = _shortfalls_(scores, labels)
-        slopes = shortfalls + (stand_in.margin - 1)
+        slopes = shortfalls + extra
         slopes *= 1 / (width + self.softness)
         if anchor is not None:
             slopes += anchor * (width / (width + self.softness)) if self.softness else anchor
         slopes = put_(clip_(slopes, 0.0, self.cap), labels, 0.0)
         moved = slopes if anchor is None else slopes - anchor
-        value = column_dot(slopes, shortfalls) + (stand_in.margin - 1) * xp.sum(slopes, axis=0)
-        value -= width / 2 * column_dot(moved, moved)
-        if self.softness:
-            value -= self.softness / 2 * column_dot(slopes, slopes)
-        return value, slopes, self.of_violations(clip_(shortfalls, 0.0))
+        drift, sums, squares = width / 2 * column_dot(moved, moved), namespace(scores).sum(slopes, axis=0), column_dot(slopes, slopes)
+        seen = column_dot(slopes, shortfalls) - self.softness / 2 * squares
+        exact = self.of_violations(clip_(shortfalls, 0.0))
+        return Softened(slopes, seen + extra * sums - drift, exact, exact - seen, drift, sums, squares)
+
+    @abstractmethod
+    def central_slopes(self, shortfalls: Array, height: float) -> Array:
+        """The a that solves `shortfall - softness a + height / a - height / (cap - a) = 0`."""
+
+    def round_off(self, scores: Array, labels: Array, barrier: Barrier) -> tuple[Array, Array]:
+        """The slopes under a barrier, and each row's exact loss."""
+        shortfalls = _shortfalls_(scores, labels)
+        slopes = put_(self.central_slopes(shortfalls, barrier.height), labels, 0.0)
+        return slopes, self.of_violations(clip_(shortfalls, 0.0))
+
+    def barrier_couplings(self, slopes: Array, labels: Array, barrier: Barrier) -> tuple[Array, Array]:
+        squares = slopes * slopes
+        stiffness = self.softness + barrier.height / ((self.cap - slopes) ** 2 + 1e-200)
+        return _couple(squares / (barrier.height + stiffness * squares), labels)
 
     def conjugate(self, slopes: Array) -> Array:
         linear = -namespace(slopes).sum(slopes, axis=0)
@@ -169,6 +225,9 @@ class Hinge(MarginLoss):
     cap = 1.0
     softness = 0.0
 
+    def central_slopes(self, shortfalls: Array, height: float) -> Array:
+        return 2 * height / (2 * height + _soft_ramp(-shortfalls, 4 * height**2))
+
     def of_violations(self, violations: Array) -> Array:
         return namespace(violations).sum(violations, axis=0)
 
@@ -183,6 +242,9 @@ class SquaredHinge(MarginLoss):
 
     cap = np.inf
     softness = 0.5
+
+    def central_slopes(self, shortfalls: Array, height: float) -> Array:
+        return _soft_ramp(shortfalls, 2 * height)
 
     def of_violations(self, violations: Array) -> Array:
         return column_dot(violations, violations)

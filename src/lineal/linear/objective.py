@@ -12,7 +12,7 @@ import numpy as np
 
 from lineal.linear.arrays import Array, backward, cast, column_dot, dot, forward, like, namespace
 from lineal.linear.geometry import Geometry
-from lineal.linear.losses import Loss, MarginLoss, StandIn, score_gradient_
+from lineal.linear.losses import Barrier, Loss, MarginLoss, StandIn, score_gradient_
 from lineal.linear.penalties import Penalty
 from lineal.linear.rows import Block, Rows
 
@@ -24,7 +24,7 @@ class Scorer:
     """All that a block needs to score itself. This, and not the objective, travels to a cluster."""
 
     loss: Loss
-    stand_in: StandIn | None
+    stand_in: StandIn | Barrier | None
     columns: Array
     bias: Array
     shift: Array
@@ -37,22 +37,29 @@ class Scorer:
         scores += self.bias
         return scores
 
-    def evaluate(self, X: Array, block: Block) -> tuple[Array, Array, Array]:
-        """Each row's smooth loss, its slopes, and its exact loss."""
+    def evaluate(self, X: Array, block: Block) -> tuple[Array, ...]:
+        """The slopes and each row's loss; with a stand-in, all the fields of `Softened`."""
+        if isinstance(self.stand_in, Barrier) and isinstance(self.loss, MarginLoss):
+            return self.loss.round_off(self.scores(X), block.labels, self.stand_in)
         if self.stand_in and isinstance(self.loss, MarginLoss):
             anchor = None if block.state is None else cast(block.state, X.dtype)
             return self.loss.soften(self.scores(X), block.labels, anchor, self.stand_in)
-        losses, slopes = self.loss.evaluate(self.scores(X), block.labels)
-        return losses, slopes, losses
+        return self.loss.evaluate(self.scores(X), block.labels)[::-1]
 
     def curvature(self, X: Array, block: Block) -> Array:
-        slopes = self.evaluate(X, block)[1]
-        if self.stand_in and isinstance(self.loss, MarginLoss):
+        slopes = self.evaluate(X, block)[0]
+        if isinstance(self.stand_in, StandIn) and isinstance(self.loss, MarginLoss):
             return self.loss.curvature(slopes, block.labels, self.stand_in.width)
         return self.loss.curvature(slopes, block.labels)
 
+    def couplings(self, X: Array, block: Block) -> tuple[Array, Array]:
+        slopes = self.evaluate(X, block)[0]
+        if isinstance(self.stand_in, Barrier) and isinstance(self.loss, MarginLoss):
+            return self.loss.barrier_couplings(slopes, block.labels, self.stand_in)
+        return self.loss.couplings(slopes, block.labels)
+
     def slopes(self, block: Block) -> Array:
-        return self.evaluate(self.read(block), block)[1]
+        return self.evaluate(self.read(block), block)[0]
 
 
 def weighted_total(values: Array, block: Block) -> float:
@@ -66,15 +73,12 @@ def pull_back(per_score: Array, X: Array, block: Block) -> tuple[Array, Array]:
 
 
 def _loss(scorer: Scorer, block: Block) -> tuple[float]:
-    return (weighted_total(scorer.evaluate(scorer.read(block), block)[2], block),)
+    return (weighted_total(scorer.evaluate(scorer.read(block), block)[1], block),)
 
 
 def _loss_and_gradient(scorer: Scorer, block: Block) -> tuple[Any, ...]:
     X = scorer.read(block)
-    smooth, slopes, exact = scorer.evaluate(X, block)
-    per_row = [smooth]
-    if scorer.stand_in:
-        per_row += [exact, scorer.loss.conjugate(slopes), namespace(X).sum(slopes, axis=0), column_dot(slopes, slopes)]
+    slopes, *per_row = scorer.evaluate(X, block)
     totals = [weighted_total(values, block) for values in per_row]
     return (*pull_back(score_gradient_(slopes, block.labels), X, block), *totals)
 
@@ -104,7 +108,7 @@ class Objective:
     loss: Loss
     penalty: Penalty
     fit_intercept: bool
-    stand_in: StandIn | None = None
+    stand_in: StandIn | Barrier | None = None
 
     def zeros(self) -> Array:
         return like(np.zeros((self.n_classes, self.rows.shape[1] + 1)), self.rows.template)
@@ -135,7 +139,7 @@ class Objective:
         return by_feature - by_class[:, None] * self.centre_after(dtype)
 
     def value(self, point: Array) -> float:
-        return float(self.sum(_loss, point)[0]) + self.penalty.value(point[:, :-1])
+        return float(replace(self, stand_in=None).sum(_loss, point)[0]) + self.penalty.value(point[:, :-1])
 
     def evaluate(self, point: Array) -> Evaluation:
         xp = namespace(point)
@@ -145,13 +149,10 @@ class Objective:
         if self.fit_intercept:
             gradient[:, -1] = cast(by_class, point.dtype)
         penalty = self.penalty.value(point[:, :-1])
-        if not self.stand_in:
+        if not more:
             return Evaluation(point, smooth + penalty, smooth + penalty, gradient)
-        exact, conjugate, slopes, squares = more
-        # The loss as the slopes see it, which is its lower bound in the dual.
-        seen = dot(gradient, point) - conjugate
-        drift = seen + (self.stand_in.margin - 1) * slopes - smooth
-        return Evaluation(point, exact + penalty, smooth + penalty, gradient, max(exact - seen, 0.0), drift, squares / slopes if slopes else 0.0)
+        exact, slack, drift, sums, squares = more
+        return Evaluation(point, exact + penalty, smooth + penalty, gradient, max(slack, 0.0), drift, squares / sums if sums else 0.0)
 
     def anchored(self, point: Array, stand_in: StandIn) -> "Objective":
         """The next stand-in for a margin loss, anchored at the present slopes."""

@@ -31,6 +31,12 @@ class Penalty:
         shrunk = weights - xp.minimum(xp.maximum(weights, -threshold), threshold)
         return shrunk / (1 + 2 * self.quadratic * step) if self.quadratic else shrunk
 
+    def rounded(self, weights: Array, height: float) -> tuple[Array, Array]:
+        """First and second derivatives, with `|w|` as `max_u (u w + height log(absolute^2 - u^2))`."""
+        root = (height**2 + (self.absolute * weights) ** 2) ** 0.5
+        pull = 2 * self.quadratic + self.absolute**2 / (height + root)
+        return pull * weights, 2 * self.quadratic + self.absolute**2 * height / (root * (height + root))
+
     def conjugate(self, gradient: Array) -> tuple[float, float]:
         """The largest `t <= 1` at which `max_W (t gradient . W - value(W))` is finite, and that maximum."""
         if self.quadratic:

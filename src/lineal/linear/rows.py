@@ -67,7 +67,7 @@ def add_up(results: Iterator[Any]) -> list[Any]:
     def widen(part: Any) -> Any:
         return part if isinstance(part, float) else cast(part, namespace(part).float64)
 
-    sums = [widen(part) for part in next(results)]
+    sums = [widen(part) + 0.0 for part in next(results)]
     for parts in results:
         for index, part in enumerate(parts):
             sums[index] += part if isinstance(part, np.ndarray) else widen(part)
@@ -90,9 +90,13 @@ def block_height(X: Array, n_classes: int) -> int:
 
 
 class ArrayRows(Rows):
-    """Rows of one array: in memory, memory-mapped, or a tensor on any device."""
+    """Rows of one array: in memory, memory-mapped, or a tensor on any device.
 
-    def __init__(self, X: Array, labels: np.ndarray, weights: np.ndarray) -> None:
+    With `start`, they are part of a larger set from that row on, and their weights are already its shares.
+    """
+
+    def __init__(self, X: Array, labels: np.ndarray, weights: np.ndarray, start: int | None = None) -> None:
+        self._start = start
         dtype = working_dtype(X)
         if isinstance(X, np.ndarray):
             small = X.size * np.dtype(dtype).itemsize <= _CONVERTED_BYTES
@@ -104,10 +108,10 @@ class ArrayRows(Rows):
         self._label(labels, weights)
 
     def _label(self, labels: np.ndarray, weights: np.ndarray) -> None:
-        self.labels, self.weights = labels, weights / weights.sum()
+        self.labels, self.weights = labels, weights / weights.sum() if self._start is None else weights
         xp = namespace(self.X)
         labels, weights = like(labels, self.X, xp.int64), like(self.weights, self.X, xp.float64)
-        self._blocks = [Block(self.X[part, :], part.start, labels[part], weights[part]) for part in self._parts]
+        self._blocks = [Block(self.X[part, :], (self._start or 0) + part.start, labels[part], weights[part]) for part in self._parts]
 
     def map(self, function: Callable[[Block], R]) -> Iterator[R]:
         # Other array libraries bring their own threads.

@@ -1,6 +1,7 @@
 """The default solver: descend until a duality gap proves the result."""
 
 import math
+from collections.abc import Iterator
 
 from lineal import progress
 from lineal.linear.arrays import Array, cast, namespace, total
@@ -8,6 +9,7 @@ from lineal.linear.certificate import expected_gap, lower_bound, relative_gap
 from lineal.linear.geometry import K_
 from lineal.linear.losses import MarginLoss
 from lineal.linear.objective import Evaluation, Objective
+from lineal.linear.solvers import barrier
 from lineal.linear.solvers.descent import Descent
 from lineal.linear.solvers.softening import Softening
 from lineal.linear.solvers.solution import History, Solution
@@ -16,30 +18,39 @@ from lineal.linear.solvers.solution import History, Solution
 _PATIENCE = 30
 
 
-class _Stopping:
-    """Says how far a point is from done. A real bound costs two passes, so a free estimate goes first."""
+class _Referee:
+    """Holds the latest point and says how far it is from done.
+
+    A real bound costs two passes, so a free estimate says when one is worth computing.
+    """
 
     def __init__(self, tol: float, certify: bool) -> None:
         self._tol, self._certify, self._caution = tol, certify, 1.0
         self.bound = 0.0
-        self.estimate = math.inf
+        self.estimate = self.distance = math.inf
 
-    def distance(self, objective: Objective, at: Evaluation) -> float:
+    def observe(self, objective: Objective, at: Evaluation) -> None:
+        self.point, self.value = at.point, at.value
         if not objective.penalty:
             self.estimate = _relative_gradient(objective, at) + at.slack / max(at.value, self._tol)
-            return self.estimate
-        self.estimate = (expected_gap(objective, at) + at.slack) / at.value
-        if not self._certify:
-            return self.estimate
-        if self.estimate * self._caution <= self._tol:
-            self.tighten(objective, at)
-            excess = relative_gap(at.value, self.bound) / max(self.estimate, 1e-300)
-            self._caution = 1.1 * min(max(excess, self._caution), 4 * self._caution)
-        return relative_gap(at.value, self.bound)
+        else:
+            self.estimate = (expected_gap(objective, at) + at.slack) / at.value
+        if not (objective.penalty and self._certify):
+            self.distance = self.estimate
+        elif self.estimate * self._caution <= self._tol:
+            self.prove(objective, at.point)
+            self._caution = 1.1 * min(max(self.distance / max(self.estimate, 1e-300), self._caution), 4 * self._caution)
+        else:
+            self.distance, self._caution = relative_gap(self.value, self.bound), max(0.9 * self._caution, 1.0)
 
-    def tighten(self, objective: Objective, at: Evaluation) -> None:
-        if objective.penalty and self._certify:
-            self.bound = max(self.bound, lower_bound(objective, at.point))
+    def prove(self, objective: Objective, point: Array) -> None:
+        self.bound = max(self.bound, lower_bound(objective, point))
+        self.distance = relative_gap(self.value, self.bound)
+
+    def offer(self, objective: Objective, point: Array) -> None:
+        """Take a point that was found another way, if it is no worse."""
+        if (value := objective.value(point)) <= self.value:
+            self.point, self.value = point, value
 
 
 def _relative_gradient(objective: Objective, at: Evaluation) -> float:
@@ -49,52 +60,68 @@ def _relative_gradient(objective: Objective, at: Evaluation) -> float:
     return max(float(xp.max(abs(cast(at.gradient[:, :-1], xp.float64)) / scale)), total(abs(at.gradient[:, -1])))
 
 
-def solve(objective: Objective, start: Array, tol: float, max_iter: int, certify: bool = True) -> Solution:
-    """Minimise to a relative gap of `tol`. Without `certify`, the gap is only estimated and not reported."""
-    xp, history, stopping = namespace(start), History(), _Stopping(tol, certify)
-    softening = Softening(objective.loss, tol) if isinstance(objective.loss, MarginLoss) else None
-    fine = tol < 1e-5 or not 1e-12 < objective.geometry.spread < 1e12
-    start = cast(start, xp.float64 if fine else start.dtype)
-    descent = Descent(softening.first(objective) if softening else objective, start)
-    shortfall, iteration, idle, best = None, 0, 0, (math.inf, math.inf)
-    with progress.task("Fitting") as advance:
-        while True:
-            at = descent.at
-            distance = stopping.distance(descent.objective, at)
-            history.record(at.value, relative_gap(at.value, stopping.bound) if stopping.bound else math.nan)
-            if K_("V", 0): print(iteration, f"{at.value:.7g} est {stopping.estimate:.1e} slack {at.slack / at.value:.1e} drift {at.drift / at.value:.1e} rem {descent.remaining / at.value:.1e} dist {distance:.1e} {descent.objective.stand_in}", descent.rounds, at.point.dtype)
-            if distance <= tol:
-                break
-            if iteration >= max_iter:
-                shortfall = f"it reached max_iter={max_iter}"
-                break
-            idle = 0 if at.value < best[0] * (1 - 1e-6) or stopping.estimate < best[1] else idle + 1
-            best = (min(best[0], at.value), min(best[1], stopping.estimate))
-            moved = _step(descent, softening)
-            if at.point.dtype != xp.float64 and (not moved or idle > _PATIENCE):
-                descent.refine()
-            elif not moved:
-                shortfall = "rounding errors hide any further progress"
-                break
-            iteration += 1
-            advance(1)
-    if shortfall:
-        stopping.tighten(descent.objective, descent.at)
-    at = descent.at
-    gap = relative_gap(at.value, stopping.bound) if objective.penalty and certify else math.nan
-    history.columns["gap"][-1] = gap
-    history.note = f"builds {descent.builds} rounds {descent.rounds} {descent._model and descent._model[1]} {at.point.dtype} passes {descent._spent / descent._budget.one_pass:.0f}"
-    return Solution(at.point, at.value, gap, iteration, history, descent.objective, None if gap <= tol else shortfall)
-
-
 def _step(descent: Descent, softening: Softening | None) -> bool:
     """One step down, renewing the stand-in first if it is due or has nothing left to give."""
     if softening is None:
         return descent.step()
-    due = softening.is_due(descent.at, descent.remaining)
-    moved = not due and descent.step()
+    moved = not softening.is_due(descent.at, descent.remaining) and descent.step()
     if not moved:
         descent.switch_to(softening.renew(descent.objective, descent.at))
-        moved = descent.step()
+        moved = descent.step() or softening.is_moving(descent.at)
     softening.steps += 1
     return moved
+
+
+def _descend(descent: Descent, softening: Softening | None, referee: _Referee, budget: float) -> Iterator[None]:
+    """Take steps until the budget is spent or not even float64 shows a way down."""
+    float64, idle, best = namespace(descent.at.point).float64, 0, (math.inf, math.inf)
+    while descent.spent < budget:
+        referee.observe(descent.objective, descent.at)
+        if K_("V", 0): print(f"{descent.at.value:.7g} est {referee.estimate:.1e} slack {descent.at.slack / descent.at.value:.1e} drift {descent.at.drift / descent.at.value:.1e} rem {descent.remaining / descent.at.value:.1e} dist {referee.distance:.1e} {descent.objective.stand_in}", descent.rounds, descent.at.point.dtype)
+        yield
+        idle = 0 if referee.value < best[0] * (1 - 1e-6) or referee.estimate < best[1] else idle + 1
+        best = (min(best[0], referee.value), min(best[1], referee.estimate))
+        moved = _step(descent, softening)
+        if descent.at.point.dtype != float64 and (not moved or idle > _PATIENCE):
+            descent.refine()
+        elif not moved:
+            return
+
+
+def _iterate(descent: Descent, softening: Softening | None, referee: _Referee, tol: float) -> Iterator[None]:
+    """Descend; once that has cost as much as Newton's method would, switch to it."""
+    objective, budget = descent.objective, barrier.cost(descent.objective)
+    yield from _descend(descent, softening, referee, max(budget * K_("BB", 0.5), 1.01 * descent.spent))
+    if budget < math.inf:
+        start = cast(referee.point, namespace(referee.point).float64)
+        for step in barrier.follow(objective, start, tol):
+            if step.answer is not None:
+                referee.offer(objective, step.answer)
+            if step.provable:
+                referee.prove(step.rounded, step.point)
+            if K_("V", 0): print("newton", step.rounded.stand_in, step.provable, referee.distance)
+            yield
+        yield from _descend(descent, softening, referee, math.inf)
+
+
+def solve(objective: Objective, start: Array, tol: float, max_iter: int, certify: bool = True) -> Solution:
+    """Minimise to a relative gap of `tol`. Without `certify`, the gap is only estimated and not reported."""
+    history, referee = History(), _Referee(tol, certify)
+    softening = Softening(objective.loss, tol) if isinstance(objective.loss, MarginLoss) else None
+    if tol < 1e-5 or not 1e-12 < objective.geometry.spread < 1e12:
+        start = cast(start, namespace(start).float64)
+    descent = Descent(softening.first(objective) if softening else objective, start)
+    shortfall: str | None = "rounding errors hide any further progress"
+    with progress.task("Fitting") as advance:
+        for iteration, _ in enumerate(_iterate(descent, softening, referee, tol)):
+            history.record(referee.value, referee.distance if referee.bound else math.nan)
+            if referee.distance <= tol or iteration >= max_iter:
+                shortfall = f"it reached max_iter={max_iter}"
+                break
+            advance(1)
+    certified = certify and bool(objective.penalty)
+    if certified and referee.distance > tol:
+        referee.prove(descent.objective, descent.at.point)
+    gap = history.columns["gap"][-1] = referee.distance if certified else math.nan
+    history.note = f"builds {descent.builds} rounds {descent.rounds} {descent._model and descent._model[1]} {descent.at.point.dtype} passes {descent.spent / descent._budget.one_pass:.0f}"
+    return Solution(referee.point, referee.value, gap, iteration, history, descent.objective, shortfall if referee.distance > tol else None)

@@ -16,7 +16,7 @@ class Descent:
 
     def __init__(self, objective: Objective, start: Array) -> None:
         self._xp = namespace(start)
-        self._spent = 0.0
+        self.spent = 0.0
         self._begin(objective, start)
 
     def refine(self) -> None:
@@ -44,7 +44,7 @@ class Descent:
         self.at = self._evaluate(self.at.point)
 
     def _charge(self, cost: float) -> None:
-        self._spent += cost
+        self.spent += cost
         self.objective.geometry.spent += cost
 
     def _evaluate(self, point: Array) -> Evaluation:
@@ -72,7 +72,7 @@ class Descent:
     def _model_is_stale(self) -> bool:
         if self._model is None:
             return True
-        plan, since = self._model[1], self._spent - self._built_at
+        plan, since = self._model[1], self.spent - self._built_at
         moved = abs(self._built_value / self.at.smooth - 1) if self.at.smooth else 0.0
         cost = self._budget.build(plan)
         if since >= K_("S0", 0.8) * cost and moved > K_("MOVED0", 0.5):
@@ -81,14 +81,14 @@ class Descent:
             return False
         if moved > K_("MOVED1", 0.02) or (self._changed and since >= K_("S2", 2) * cost):
             return True
-        return since >= 0.5 * self._built_at and self._budget.plan(self._spent) != plan
+        return since >= 0.5 * self._built_at and self._budget.plan(self.spent) != plan
 
     def _rebuild(self) -> None:
         if self._built_value > K_("CLR", 2) * self.at.smooth:
             self._memory.clear()
-        plan, self._model = self._budget.plan(self._spent), None
+        plan, self._model = self._budget.plan(self.spent), None
         self._model = Curvature(self.objective, self.at, plan), plan
-        self._built_at, self._built_value, self._changed = self._spent, self.at.smooth, False
+        self._built_at, self._built_value, self._changed = self.spent, self.at.smooth, False
         self.builds += 1
         if K_("V", 0): print("   build", plan)
 
@@ -106,6 +106,7 @@ class Descent:
         rounds = int(min(max(K_("RN", 2) * self._budget.one_pass / cost, K_("RMIN", 20)), 100))
         direction, self._force, taken = proximal_step(penalty, self.at, solve, coupling, self._force, rounds)
         self.rounds += taken
+        self.spent += taken * cost
         return direction, predicted_change(penalty, self.at, direction)
 
     def _advance(self) -> bool:
