@@ -4,7 +4,6 @@ import re
 import subprocess
 import sys
 import threading
-import time
 from pathlib import Path
 
 from benchmarks.harness import Timing
@@ -13,16 +12,18 @@ _REPORT = re.compile(r"primal objective: ([\d.e+-]+), time: ([\d.e+-]+)")
 _SCRIPT = Path(__file__).with_name("peers") / "softmax.py"
 
 
-def chase(peer: str, problem: Path, quadratic: float, absolute: float, optimum: float, limit: float) -> Timing:
+def chase(
+    peer: str, problem: Path, quadratic: float, absolute: float, optimum: float, limit: float
+) -> Timing:
     """The peer is credited with the time of its last report before it arrived, which can only favour it."""
     command = [sys.executable, _SCRIPT, peer, problem, str(quadratic), str(absolute)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
         if "started\n" not in iter(process.stdout.readline, ""):
             raise RuntimeError(f"{peer} did not start: run {' '.join(map(str, command))}")
         # A peer's own clock leaves out its logging, so the process gets longer than the limit.
-        watchdog = threading.Timer(min(3 * limit + 2, 400), process.kill)
+        watchdog = threading.Timer(1.5 * limit + 2, process.kill)
         watchdog.start()
-        started, seconds = time.perf_counter(), 0.0
+        seconds = 0.0
         try:
             for report in filter(None, map(_REPORT.search, process.stdout)):
                 if float(report[1]) <= optimum * (1 + 1e-4):
@@ -30,7 +31,7 @@ def chase(peer: str, problem: Path, quadratic: float, absolute: float, optimum: 
                 seconds = float(report[2])
                 if seconds >= limit:
                     break
-            return Timing(seconds or time.perf_counter() - started, finished=False)
+            return Timing(seconds or limit, finished=False)
         finally:
             watchdog.cancel()
             process.kill()

@@ -1,8 +1,10 @@
 """What the suites share: timing, stopping a slow peer, and one row of the table."""
 
+import multiprocessing
 import subprocess
 import sys
 import time
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,7 +22,7 @@ class Timing:
     output: str = ""
 
     def __str__(self) -> str:
-        return f"{'' if self.finished else '> '}{self.seconds:.3g} s"
+        return f"{'' if self.finished else '> '}{self.seconds:{',.0f' if self.seconds >= 100 else '.3g'}} s"
 
 
 @dataclass(frozen=True)
@@ -51,12 +53,44 @@ def timed_process(command: Sequence[Any], limit: float = PEER_LIMIT, **options: 
     """Time a whole process, and stop it after `limit` seconds."""
     start = time.perf_counter()
     try:
-        done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=limit, **options)
+        done = subprocess.run(
+            list(map(str, command)), capture_output=True, text=True, timeout=limit, **options
+        )
     except subprocess.TimeoutExpired:
         return Timing(limit, finished=False)
     if done.returncode:
         raise RuntimeError(f"{command} failed:\n{done.stderr}")
     return Timing(time.perf_counter() - start, output=done.stdout)
+
+
+def _child(prepare: Callable[..., Callable[[], Any]], arguments: tuple[Any, ...], pipe: Any) -> None:
+    warnings.simplefilter("ignore")
+    work = prepare(*arguments)
+    pipe.send(None)
+    pipe.send(timed(work))
+
+
+def timed_child(
+    prepare: Callable[..., Callable[[], T]], *arguments: Any, limit: float = PEER_LIMIT
+) -> tuple[Timing, T | None]:
+    """In a fresh process, time the function that `prepare(*arguments)` returns, for at most `limit` seconds."""
+    context = multiprocessing.get_context("spawn")
+    ours, theirs = context.Pipe()
+    process = context.Process(target=_child, args=(prepare, arguments, theirs))
+    process.start()
+    theirs.close()
+    try:
+        ours.recv()
+        return ours.recv() if ours.poll(limit) else (Timing(limit, finished=False), None)
+    finally:
+        process.kill()
+        process.join()
+
+
+def peak_memory() -> float:
+    """This process's peak resident bytes, on Linux."""
+    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
+    return 1024.0 * int(status["VmHWM"].split()[0])
 
 
 def allowance(ours: Timing, ratio: float) -> float:

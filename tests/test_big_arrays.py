@@ -3,7 +3,7 @@ import tracemalloc
 import numpy as np
 
 from lineal.big_arrays import map_rows, stack_rows, take_rows
-from lineal.data.cache_root import cache_dir
+from lineal.cache_root import cache_dir
 
 
 def test_what_is_made_from_a_memory_map_stays_out_of_memory(tmp_path):

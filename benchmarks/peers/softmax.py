@@ -1,6 +1,6 @@
 """Fit one softmax problem with a peer, and report its objective as it goes.
 
-    python benchmarks/peers/softmax.py PEER FILE.npz QUADRATIC ABSOLUTE
+    python benchmarks/peers/softmax.py PEER FOLDER QUADRATIC ABSOLUTE
 
 The penalty is `sum (QUADRATIC W^2 + ABSOLUTE |W|)`. Lines follow cyanure's own log, and the caller stops the
 process. Each peer first fits a few rows, so that no first-call cost is counted.
@@ -19,7 +19,10 @@ class Log:
 
     def __call__(self, objective, seconds=None):
         if self.enabled:
-            print(f"primal objective: {objective}, time: {seconds or time.perf_counter() - self.start}", flush=True)
+            print(
+                f"primal objective: {objective}, time: {seconds or time.perf_counter() - self.start}",
+                flush=True,
+            )
 
 
 def scikit_learn(solver):
@@ -58,7 +61,9 @@ def saga(X, y, quadratic, absolute, timed):
         log = Log(timed)
         W = model.set_params(max_iter=int(epochs)).fit(X, y).coef_
         seconds = time.perf_counter() - log.start
-        log(log_loss(y, model.predict_proba(X)) + quadratic * (W * W).sum() + absolute * abs(W).sum(), seconds)
+        log(
+            log_loss(y, model.predict_proba(X)) + quadratic * (W * W).sum() + absolute * abs(W).sum(), seconds
+        )
 
 
 def pytorch(X, y, quadratic, absolute, timed):
@@ -69,7 +74,11 @@ def pytorch(X, y, quadratic, absolute, timed):
     W = torch.zeros(int(y.max()) + 1, X.shape[1], requires_grad=True)
     b = torch.zeros(len(W), requires_grad=True)
     optimiser = torch.optim.LBFGS(
-        [W, b], max_iter=10**5 if timed else 3, tolerance_grad=0, tolerance_change=0, line_search_fn="strong_wolfe"
+        [W, b],
+        max_iter=10**5 if timed else 3,
+        tolerance_grad=0,
+        tolerance_change=0,
+        line_search_fn="strong_wolfe",
     )
 
     def closure():
@@ -109,8 +118,8 @@ PEERS = {
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    peer, data, coefficients = PEERS[sys.argv[1]], np.load(sys.argv[2]), list(map(float, sys.argv[3:]))
-    X, y = data["X"], data["y"]
+    peer, coefficients = PEERS[sys.argv[1]], list(map(float, sys.argv[3:]))
+    X, y = (np.load(f"{sys.argv[2]}/{name}.npy") for name in "Xy")
     few = np.unique(y, return_index=True)[1].repeat(3)
     peer(X[few], y[few], *coefficients, timed=False)
     print("started", flush=True)

@@ -11,7 +11,8 @@ if TYPE_CHECKING:
     from lineal.classifier import ImageClassifier, load
     from lineal.data.decode import read_image
     from lineal.errors import LinealError, LinealWarning
-    from lineal.linear.estimators import LinearClassifier, LinearClassifierCV
+    from lineal.linear.cross_validated import LinearClassifierCV
+    from lineal.linear.estimators import LinearClassifier
     from lineal.linear.gradient_check import check_gradient
 
 __all__ = [
@@ -33,7 +34,7 @@ _HOMES = {
     "LinealError": "errors",
     "LinealWarning": "errors",
     "LinearClassifier": "linear.estimators",
-    "LinearClassifierCV": "linear.estimators",
+    "LinearClassifierCV": "linear.cross_validated",
     "check_gradient": "linear.gradient_check",
     "load": "classifier",
     "read_image": "data.decode",

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 from numpy.typing import DTypeLike
 
-from lineal.data.cache_root import cache_dir
+from lineal.cache_root import cache_dir
 
 _BLOCK_VALUES = 2**21
 _SMALL_BYTES = 2**24
@@ -44,6 +44,11 @@ def _allocate(shape: tuple[int, int], dtype: DTypeLike, sources: Sequence[np.nda
     small = shape[0] * shape[1] * np.dtype(dtype).itemsize <= _SMALL_BYTES
     if small or not any(isinstance(source, np.memmap) for source in sources):
         return np.empty(shape, dtype)
+    return on_disk(shape, dtype)
+
+
+def on_disk(shape: tuple[int, int], dtype: DTypeLike) -> np.ndarray:
+    """Zeros in a temporary file."""
     # The system's temporary folder is often held in memory. The file has no name, so none is left behind.
     cache_dir().mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryFile(dir=cache_dir()) as file:

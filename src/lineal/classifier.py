@@ -4,7 +4,6 @@ import os
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -12,8 +11,9 @@ from lineal import data as datasets
 from lineal import model_file
 from lineal.big_arrays import map_rows
 from lineal.choices import check_device, on_device
-from lineal.errors import DataError, LinealError
+from lineal.errors import DataError
 from lineal.features.base import Representation
+from lineal.linear.calibration import probabilities
 from lineal.metrics import Evaluation, Scored
 from lineal.preprocessing import Preprocessor
 from lineal.samples import Sample, class_indices, held_out_sample, require_finite, require_representation
@@ -30,7 +30,8 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):
     `features` is a name ("dinov2", "pixels", "gist+sift", ...) or a representation such as
     `lineal.features.Pixels(size=16)`. `preprocess` None takes the representation's own default.
     `cv` is a number of folds, a fraction or a scikit-learn splitter; None means the validation set if there
-    is one and else five folds, and 0 skips validation. The rest are as in `LinearClassifier`.
+    is one and else five folds, and 0 skips validation. `protocol` is "clip" or "dinov2", for those papers'
+    sweeps. `scheduler` is the address of a Dask cluster. The rest are as in `LinearClassifier`.
 
     `coef_` (K, d) and `intercept_` apply to the output of `preprocessor_`, which is None where there is
     nothing to do. `validation_` and `test_` are results on held-out images, `training_` and `testing_` hold
@@ -76,7 +77,9 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):
         max_iter: int | None = None,
         cv: Any = None,
         repeats: int = 1,
+        protocol: str | None = None,
         device: str = "cpu",
+        scheduler: str | None = None,
         cache: bool = True,
         random_state: int = 0,
     ) -> None:
@@ -96,7 +99,9 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):
         self.max_iter = max_iter
         self.cv = cv
         self.repeats = repeats
+        self.protocol = protocol
         self.device = device
+        self.scheduler = scheduler
         self.cache = cache
         self.random_state = random_state
 
@@ -163,12 +168,7 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         """softmax(scores / temperature_). The temperature is 1 for softmax, and fitted for the hinges."""
-        if np.isnan(self.temperature_):
-            raise LinealError(
-                "This model has no probabilities, as no image could be held out to calibrate its scores. "
-                "Use the softmax loss, or two or more images of a class."
-            )
-        return softmax(np.asarray(scores, np.float64) / self.temperature_, axis=-1)
+        return probabilities(np.asarray(scores, np.float64), self.temperature_)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one safetensors file, whole or not at all, for `lineal.load`."""

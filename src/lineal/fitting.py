@@ -13,10 +13,12 @@ from lineal.features.base import Representation
 from lineal.features.recipes import from_recipe
 from lineal.holdout import Division, check_classes, check_fraction, divide, warn_of_conflicts
 from lineal.linear.losses import LOSSES
+from lineal.linear.protocols import HELD_OUT
 from lineal.linear.settings import require_choice, require_count, require_number
 from lineal.metrics import Scored
 from lineal.preprocessing import Preprocessor
 from lineal.samples import as_dataset, class_indices, listing, warn
+from lineal.scheduler import connected
 from lineal.training import DEFAULT_FOLDS, Solution, Trainer
 
 if TYPE_CHECKING:
@@ -37,6 +39,13 @@ _NEEDS = {
 def fit_model(model: "ImageClassifier", data: Any, labels: Any, val: Any, test: Any, groups: Any) -> None:
     """Set the fitted attributes of `model`. Mistakes are refused before the first image is read."""
     trainer = _trainer(model, val, test)
+    with connected(model.scheduler):
+        _fit(model, trainer, data, labels, val, test, groups)
+
+
+def _fit(
+    model: "ImageClassifier", trainer: Trainer, data: Any, labels: Any, val: Any, test: Any, groups: Any
+) -> None:
     dataset = as_dataset(data, labels)
     if model.cv is not None:
         dataset = replace(dataset, val=None)
@@ -53,7 +62,9 @@ def fit_model(model: "ImageClassifier", data: Any, labels: Any, val: Any, test: 
     for name, value in vars(solution).items():
         setattr(model, f"{name}_", value)
     model.representation_, model.preprocess_, model.training_ = representation, preprocessor.method, training
-    model.n_train_, model.training_digests_ = len(rows.train.split), np.unique(rows.train.digests)
+    trained = [rows.train, *([rows.val] if rows.val and model.protocol else [])]
+    digests = np.concatenate([sample.digests for sample in trained])
+    model.n_train_, model.training_digests_ = len(digests), np.unique(digests)
     _evaluate(model, rows, training, test)
 
 
@@ -65,9 +76,12 @@ def _trainer(model: "ImageClassifier", val: Any, test: Any) -> Trainer:
     check_fraction(test, "test")
     if val is not None and model.cv is not None:
         raise LinealError("A validation set or fraction takes the place of the folds. Give one or the other.")
-    cv = val if isinstance(val, Real) else DEFAULT_FOLDS if model.cv is None else model.cv
+    default = HELD_OUT if model.protocol else DEFAULT_FOLDS
+    cv = val if isinstance(val, Real) else default if model.cv is None else model.cv
     settings = {name: getattr(model, name) for name in _SOLVER_SETTINGS}
-    trainer = Trainer(settings, model.reg, cv, model.repeats, model.device)
+    trainer = Trainer(
+        settings, model.reg, cv, model.repeats, model.device, model.protocol, model.scheduler is not None
+    )
     check_device(model.device)
     _warn_of_idle_settings(model)
     return trainer
@@ -82,7 +96,12 @@ def _warn_of_idle_settings(model: "ImageClassifier") -> None:
 
 def _representation(model: "ImageClassifier", data: Any, train: Split | None) -> Representation | None:
     if train is None or train.features is None:
-        return choose_representation(model.features, data, model.device)
+        representation = choose_representation(model.features, data, model.device)
+        settings = representation.get_params()
+        if model.protocol == "dinov2" and settings.get("resize", 0) is None:
+            # The paper crops 224 pixels from an image resized to 224, and not to the usual 256.
+            representation.set_params(resize=settings["size"] or 224)
+        return representation
     if model.features is not None:
         warn("The data holds saved features, so the choice of features has no effect.")
     return None if train.recipe is None else on_device(from_recipe(*train.recipe), model.device)
@@ -140,7 +159,7 @@ def _solve(trainer: Trainer, rows: Division, preprocessor: Preprocessor) -> tupl
 
 
 def _evaluate(model: "ImageClassifier", rows: Division, training: Scored, test: Any) -> None:
-    validation = training if rows.val is None else model._scored(rows.val, training.source)
+    validation = training if rows.val is None or model.protocol else model._scored(rows.val, training.source)
     unscored = np.isnan(validation.scores[:, 0]).all()
     model.validation_ = None if unscored else validation.evaluation(model.classes_)
     source = f"{100 * float(test):.3g}% test split" if isinstance(test, Real) else "test set"

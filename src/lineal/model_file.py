@@ -41,6 +41,7 @@ def write_model(model: "ImageClassifier", path: str | os.PathLike[str]) -> None:
         "n_train": model.n_train_,
         "settings": {name: getattr(model, name) for name in _SETTINGS},
         "class_weight": list(weights.items()) if isinstance(weights, dict) else weights,
+        **({"protocol": model.protocol} if model.protocol else {}),
     }
     groups: dict[str, dict[str, Any]] = {
         "features": learned,
@@ -79,6 +80,7 @@ def read_model(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, 
     except (KeyError, TypeError) as error:
         raise _damaged(path, f"{error} is missing or wrong") from error
     settings["class_weight"] = dict(weights) if isinstance(weights, list) else weights
+    settings["protocol"] = header.get("protocol")
     return settings, fitted
 
 

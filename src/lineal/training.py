@@ -9,8 +9,12 @@ from sklearn.base import clone
 
 from lineal.big_arrays import map_rows, row_blocks
 from lineal.errors import LinealError
-from lineal.linear.estimators import LinearClassifier, LinearClassifierCV
+from lineal.linear.cross_validated import LinearClassifierCV
+from lineal.linear.estimators import LinearClassifier
+from lineal.linear.protocols import PROTOCOLS
+from lineal.linear.settings import require_choice
 from lineal.preprocessing import Preprocessor
+from lineal.scheduler import spread
 
 DEFAULT_FOLDS = 5
 
@@ -40,12 +44,22 @@ class Trainer:
     cv: Any
     repeats: int
     device: str
+    protocol: str | None
+    on_cluster: bool
 
     def __post_init__(self) -> None:
         if self.reg != "auto" and not isinstance(self.reg, Real):
             raise LinealError(f"reg must be 'auto' or a number, not {self.reg!r}.")
         if not (isinstance(self.cv, Real) or hasattr(self.cv, "get_n_splits")):
             raise LinealError(f"cv must be a number of folds, a fraction or a splitter, not {self.cv!r}.")
+        if self.protocol is not None:
+            require_choice("protocol", self.protocol, PROTOCOLS)
+            if self.reg != "auto":
+                raise LinealError("A protocol chooses reg itself. Give one or the other.")
+        if self.on_cluster and self.device != "cpu":
+            raise LinealError(
+                "A cluster's workers run on their processors. Give a scheduler or a device, not both."
+            )
         if self.cv != 0:
             self._search(None).check_settings()
         elif self.reg == "auto":
@@ -75,13 +89,13 @@ class Trainer:
     def validate(
         self, X: np.ndarray, y: np.ndarray, n_train: int, preprocessor: Preprocessor
     ) -> tuple[Solution, np.ndarray]:
-        """Likewise, where the rows after the first `n_train` only choose `reg` and are never trained on."""
+        """Likewise, where the rows after the first `n_train` choose `reg`. Only a protocol then trains on them."""
         search = self._search(self._needed(preprocessor))
-        search.set_params(cv=[np.split(np.arange(len(X)), [n_train])], refit=False)
+        search.set_params(cv=[np.split(np.arange(len(X)), [n_train])], refit=bool(self.protocol))
         return _searched(search.fit(self._placed(X), y))
 
     def _search(self, preprocessor: Preprocessor | None) -> LinearClassifierCV:
-        regs = "auto" if self.reg == "auto" else [self.reg]
+        regs = (self.protocol or "auto") if self.reg == "auto" else [self.reg]
         return LinearClassifierCV(
             regs, self.cv, repeats=self.repeats, preprocessor=preprocessor, **self.settings
         )
@@ -101,7 +115,7 @@ class Trainer:
 
     def _placed(self, X: np.ndarray) -> Any:
         if self.device == "cpu":
-            return X
+            return spread(X) if self.on_cluster else X
         import torch
 
         dtype = torch.float64 if X.dtype == np.float64 else torch.float32

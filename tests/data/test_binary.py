@@ -14,8 +14,8 @@ import pytest
 from pictures import noise
 from sklearn.datasets import load_digits
 
+from lineal.cache_root import cache_dir
 from lineal.data import named, open_data
-from lineal.data.cache_root import cache_dir
 from lineal.errors import DataError
 
 GREY = np.array([noise(seed)[..., 0] for seed in range(3)])

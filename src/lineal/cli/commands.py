@@ -58,6 +58,7 @@ def train(
     test: opt.Test = None,
     folds: opt.Folds = None,
     repeats: opt.Repeats = 1,
+    protocol: opt.Protocol = None,
     seed: opt.Seed = 0,
     learning_rate: opt.LearningRate = None,
     batch_size: opt.BatchSize = 128,
@@ -65,6 +66,7 @@ def train(
     report: opt.Report = None,
     json: opt.Json = False,
     device: opt.Device = "cpu",
+    scheduler: opt.Scheduler = None,
     no_cache: opt.NoCache = False,
 ) -> None:
     """Train a classifier, measure it on held-out images, and save it."""
@@ -93,14 +95,16 @@ def train(
         epochs=epochs,
         cv=folds,
         repeats=repeats,
+        protocol=protocol,
         device=device,
+        scheduler=scheduler,
         cache=not no_cache,
         random_state=seed,
     )
     model.fit(data, val=opt.data_or_fraction(val), test=opt.data_or_fraction(test))
     output = output or free_model_name()
     model.save(output)
-    summary.show_training(model, output, json)
+    summary.show_training(model, {"data": data, "val": val, "test": test}, output, json)
     if report:
         model.report(report)
         summary.show_report(report, json)
@@ -162,6 +166,7 @@ def embed(
     std: opt.Std = None,
     float16: opt.Float16 = False,
     device: opt.Device = "cpu",
+    scheduler: opt.Scheduler = None,
     no_cache: opt.NoCache = False,
 ) -> None:
     """Save features, as an .npz file or a folder of .npy files."""
@@ -169,6 +174,7 @@ def embed(
     from lineal.cli import summary
     from lineal.data import open_data
     from lineal.features import embedding
+    from lineal.scheduler import connected
 
     check_output(
         output, ".npz" if output.suffix.lower() == ".npz" else None, [data, *feature_files(features)]
@@ -177,9 +183,9 @@ def embed(
     settings = opt.feature_settings(size, mean, std, color=color, precision=precision, resize=resize)
     representation = choose_representation(features, data, device, **settings)
     dtype = "float16" if float16 else "float32"
-    summary.show_embedding(
-        embedding.embed(open_data(data), representation, output, not no_cache, dtype), output
-    )
+    with connected(scheduler):
+        result = embedding.embed(open_data(data), representation, output, not no_cache, dtype)
+    summary.show_embedding(result, output)
 
 
 @app.command()

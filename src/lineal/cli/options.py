@@ -40,6 +40,7 @@ Json = Annotated[bool, _option(None, None, "Print JSON.", "--json")]
 Csv = Annotated[bool, _option(None, None, "Print CSV.", "--csv")]
 Top = Annotated[int, _option(None, "K", "How many classes to give for each image.", min=1)]
 Device = Annotated[str, _option(None, "D", "cpu, cuda or cuda:N.")]
+Scheduler = Annotated[str | None, _option(None, "ADDRESS", "Run on the Dask cluster at this address.")]
 NoCache = Annotated[bool, _option(None, None, "Neither read nor write the feature cache.", "--no-cache")]
 Clear = Annotated[bool, _option(None, None, "Delete the cached features.", "--clear")]
 Float16 = Annotated[bool, _option(_FEATURES, None, "Store half-size numbers.", "--float16")]
@@ -84,6 +85,7 @@ Folds = Annotated[
     int | None, _option(_VALIDATION, "K", "Cross-validation folds: 5 unless given; 0 for none.")
 ]
 Repeats = Annotated[int, _option(_VALIDATION, "R", "Times to reshuffle and repeat the folds.")]
+Protocol = Annotated[str | None, _option(_VALIDATION, "P", "Choose reg as a paper did: clip or dinov2.")]
 Seed = Annotated[int, _option(_VALIDATION, "N", "The same seed gives the same model.", min=0)]
 
 LearningRate = Annotated[

@@ -5,10 +5,12 @@ import math
 import shlex
 import sys
 from collections.abc import Iterator, Sequence
+from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import xxhash
 from rich.console import Console
 from rich.padding import Padding
 from rich.table import Table
@@ -17,6 +19,7 @@ from rich.text import Text
 from lineal.classifier import ImageClassifier
 from lineal.cli.terminal import plain
 from lineal.features.base import Representation
+from lineal.features.recipes import to_recipe
 from lineal.metrics import Evaluation, skipped_json
 from lineal.samples import warn_of_skipped
 
@@ -26,9 +29,9 @@ if TYPE_CHECKING:
 _MOST_CLASSES = 20
 
 
-def show_training(model: ImageClassifier, path: Path, as_json: bool) -> None:
+def show_training(model: ImageClassifier, inputs: dict[str, Any], path: Path, as_json: bool) -> None:
     if as_json:
-        print(json.dumps(_training_json(model, path)))
+        print(json.dumps(_training_json(model, path) | {"run": _run_json(model, inputs)}))
         return
     _say(f"Trained on {model.n_train_:,} images of {len(model.classes_):,} classes", "bold")
     _show_table(None, list(_facts(model)), "<<")
@@ -74,6 +77,8 @@ def _training_json(model: ImageClassifier, path: Path) -> dict[str, Any]:
         "n_features": model.coef_.shape[1],
         "preprocess": model.preprocess_,
         **{name: getattr(model, name) for name in ("loss", "penalty", "solver")},
+        "protocol": model.protocol,
+        "C": _chosen_c(model),
         "seed": model.random_state,
         **{name: _numbers(getattr(model, f"{name}_")) for name in ("reg", "objective", "gap", "temperature")},
         "cv_results": {name: _numbers(values) for name, values in model.cv_results_.items()},
@@ -81,6 +86,24 @@ def _training_json(model: ImageClassifier, path: Path) -> dict[str, Any]:
         "validation": model.validation_ and model.validation_.to_json(),
         "test": model.test_ and model.test_.to_json(),
     }
+
+
+def _run_json(model: ImageClassifier, inputs: dict[str, Any]) -> dict[str, Any]:
+    """All that is needed to repeat a run, and to tell whether it had the same training images."""
+    return {
+        **inputs,
+        "settings": {
+            name: value for name, value in model.get_params(deep=False).items() if name != "features"
+        },
+        "recipe": model.representation_ and to_recipe(model.representation_)[0],
+        "training_checksum": xxhash.xxh3_64_hexdigest(model.training_digests_.tobytes()),
+        "versions": {name: version(name) for name in ("lineal", "numpy", "onnxruntime", "pillow")},
+    }
+
+
+def _chosen_c(model: ImageClassifier) -> float | None:
+    results = model.cv_results_
+    return float(results["C"][results["mean_accuracy"].argmax()]) if "C" in results else None
 
 
 def _numbers(values: Any) -> Any:
@@ -112,6 +135,8 @@ def _facts(model: ImageClassifier) -> Iterator[list[str]]:
     else:
         origin = f"the best of {len(model.cv_results_['reg'])} values on held-out images"
     yield ["reg", f"{model.reg_:.3g}, {origin}"]
+    if model.protocol:
+        yield ["C", f"{_chosen_c(model):.3g}, by the {model.protocol} protocol"]
     proof = f"proven within a relative gap of {model.gap_:.1e} of the optimum"
     yield ["Objective", f"{model.objective_:.6g}, {'no certificate' if math.isnan(model.gap_) else proof}"]
 

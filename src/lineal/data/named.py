@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from lineal import progress
+from lineal.cache_root import cache_dir
 from lineal.data import binary
-from lineal.data.cache_root import cache_dir
 from lineal.data.dataset import Dataset, Split
 from lineal.errors import DataError
 

@@ -13,7 +13,7 @@ from lineal.data import decode
 from lineal.data.dataset import Recipe
 from lineal.data.decode import Images, as_images
 from lineal.errors import DataError
-from lineal.features import extraction
+from lineal.features import extraction, remote
 from lineal.features.extraction import Extraction
 from lineal.features.threads import all_cores
 
@@ -54,7 +54,7 @@ class Representation(TransformerMixin, BaseEstimator):
         features, kept, digests = np.empty((0, 0), np.float32), [np.empty(0, int)], [np.empty(0, np.uint64)]
         skipped: list[tuple[str, str]] = []
         filled = computed = 0
-        with closing(self.stream(images, cache)) as pieces:
+        with closing(self.pieces(images, cache)) as pieces:
             for piece in pieces:
                 if strict and piece.skipped:
                     raise DataError("Cannot read {}: {}.".format(*piece.skipped[0]))
@@ -67,6 +67,10 @@ class Representation(TransformerMixin, BaseEstimator):
                     kept.append(piece.kept)
                     digests.append(piece.digests)
         return Extraction(features[:filled], np.concatenate(kept), np.concatenate(digests), skipped, computed)
+
+    def pieces(self, images: Images, cache: bool = True) -> Generator[Extraction, None, None]:
+        """`stream`, on the cluster if the job has one."""
+        return remote.stream(self, images, cache) if remote.client.get() else self.stream(images, cache)
 
     def stream(self, images: Images, cache: bool = True) -> Generator[Extraction, None, None]:
         """`extract` a few hundred images at a time, in order, for more features than fit in memory."""

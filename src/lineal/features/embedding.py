@@ -114,7 +114,7 @@ class _Writer:
 
     def _write_features(self, file: BinaryIO, images: Images) -> tuple[np.ndarray, np.ndarray]:
         kept, digests = [], []
-        with closing(self.representation.stream(images, self.cache)) as pieces:
+        with closing(self.representation.pieces(images, self.cache)) as pieces:
             for piece in pieces:
                 self.result.skipped += piece.skipped
                 self.result.computed += piece.computed

@@ -21,7 +21,7 @@ _SAMPLE = 128
 
 
 class Joined(Representation):
-    """The features of each of `parts` in turn, each part scaled to a total variance of 1.
+    """The features of each of `parts` in turn, each part scaled so that its covariance has a norm of 1.
 
     Neither a longer part nor one with larger numbers then swamps another. `fit` sets `parts_`, and measures
     `scales_` on 128 evenly spaced images. Each part is cached on its own, before scaling.
@@ -43,8 +43,9 @@ class Joined(Representation):
         (pieces,) = list(extraction.stream(self.parts_, evenly_spaced(images, _SAMPLE), cache)) or [[]]
         self.scales_ = np.ones(len(self.parts_))
         for index, piece in enumerate(pieces):
-            if len(piece.kept) and (variance := piece.features.var(axis=0, dtype=np.float64).sum()) > 0:
-                self.scales_[index] = variance**-0.5
+            if len(piece.kept):
+                centred = piece.features - piece.features.mean(axis=0, dtype=np.float64)
+                self.scales_[index] = (np.linalg.norm(centred @ centred.T / len(centred)) or 1.0) ** -0.5
         return self
 
     def stream(self, images: Images, cache: bool = True) -> Generator[Extraction, None, None]:

@@ -56,10 +56,12 @@ class Pixels(Representation):
             return any(answers)
 
     def _min_side(self) -> int:
-        return max(self.size_) * 3 // 2  # a margin, so that the bicubic filter does the last of the shrinking
+        return 8 * max(
+            self.size_
+        )  # so wide a margin that an exported model, which resizes the whole image, agrees
 
     def _prepare(self, image: Image.Image) -> np.ndarray:
-        image = image.resize(self.size_, Image.Resampling.BICUBIC, reducing_gap=3.0)
+        image = image.resize(self.size_, Image.Resampling.BICUBIC)
         return np.asarray(image if self.color_ else image.convert("L"))
 
     def _batch_size(self) -> int:

@@ -3,11 +3,15 @@
 A function whose name ends in an underscore may overwrite its first argument; use what it returns.
 """
 
-import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain
 from typing import Any, TypeAlias
 
 import array_api_compat as compat
 import numpy as np
+
+from lineal.big_arrays import on_disk
 
 Array: TypeAlias = Any
 
@@ -24,12 +28,35 @@ def namespace(array: Array) -> Any:
 def to_numpy(array: Array) -> np.ndarray:
     if compat.is_torch_array(array):
         return array.detach().cpu().numpy()
-    return np.asarray(array) if namespace(array) is np else np.from_dlpack(array)
+    if compat.is_dask_array(array):
+        return array.compute()
+    return np.asanyarray(array) if namespace(array) is np else np.from_dlpack(array)
+
+
+@contextmanager
+def full_precision(array: Array) -> Iterator[None]:
+    """A caller may have let PyTorch round float32 products to 10 bits, which would void the certificate."""
+    if not compat.is_torch_array(array):
+        yield
+        return
+    import torch
+
+    before = torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision("highest")
+    try:
+        with torch.autocast(array.device.type, enabled=False):
+            yield
+    finally:
+        torch.set_float32_matmul_precision(before)
 
 
 def like(values: Any, model: Array, dtype: Any = None) -> Array:
     """`values` in the library and on the device of `model`, with its dtype unless another is given."""
-    return namespace(model).asarray(values, dtype=model.dtype if dtype is None else dtype, device=model.device)
+    if isinstance(values, np.ndarray) and not isinstance(model, np.ndarray):
+        values = np.require(values, requirements=["C", "W"])  # PyTorch takes no other layout
+    return namespace(model).asarray(
+        values, dtype=model.dtype if dtype is None else dtype, device=model.device
+    )
 
 
 def cast(array: Array, dtype: Any) -> Array:
@@ -71,7 +98,9 @@ def exp_(array: Array) -> Array:
 def clip_(array: Array, low: float, high: float = np.inf) -> Array:
     if isinstance(array, np.ndarray):
         return array.clip(low, high, out=array)
-    return array.clamp_(low, high) if compat.is_torch_array(array) else namespace(array).clip(array, low, high)
+    return (
+        array.clamp_(low, high) if compat.is_torch_array(array) else namespace(array).clip(array, low, high)
+    )
 
 
 def pick(scores: Array, labels: Array) -> Array:
@@ -89,6 +118,16 @@ def put_(scores: Array, labels: Array, values: Any) -> Array:
         scores[labels, xp.arange(scores.shape[1], device=scores.device)] = values
         return scores
     return xp.where(xp.arange(scores.shape[0], device=scores.device)[:, None] == labels, values, scores)
+
+
+def sum_by_class(columns: Array, labels: Array, weights: Array) -> Array:
+    """Column y of the result is the weighted sum of the columns labelled y: (K, n) gives (K, K)."""
+    if isinstance(columns, np.ndarray) and len(columns) > 128:
+        from scipy.sparse import csc_array
+
+        members = csc_array((weights, labels, np.arange(len(labels) + 1)), shape=columns.shape)
+        return (members @ columns.T).T
+    return columns @ put_(namespace(columns).zeros_like(columns), labels, weights).T
 
 
 def _tile_height(X: Array, n_classes: int) -> int:
@@ -137,9 +176,16 @@ def inverse_cholesky(matrices: Array) -> Array:
     return inverse
 
 
-def allocate(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+def allocate(shape: tuple[int, int], dtype: Any) -> np.ndarray:
     """Zeros, kept in a nameless temporary file when they are too many for memory."""
-    if np.prod(shape) * np.dtype(dtype).itemsize <= SPILL_BYTES:
-        return np.zeros(shape, dtype)
-    with tempfile.TemporaryFile() as file:
-        return np.memmap(file, dtype, "w+", shape=shape)
+    return (np.zeros if np.prod(shape) * np.dtype(dtype).itemsize <= SPILL_BYTES else on_disk)(shape, dtype)
+
+
+def gather(parts: Iterator[np.ndarray], n_rows: int) -> np.ndarray:
+    """Concatenate blocks of rows as they come, on disk if they are many."""
+    first = next(parts)
+    whole, done = allocate((n_rows, first.shape[1]), first.dtype), 0
+    for part in chain([first], parts):
+        whole[done : done + len(part)] = part
+        done += len(part)
+    return whole

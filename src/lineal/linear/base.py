@@ -12,7 +12,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from lineal.errors import DataError, LinealError
-from lineal.linear.arrays import Array, allocate, like, to_numpy
+from lineal.linear.arrays import Array, gather, like, to_numpy
 from lineal.linear.calibration import probabilities
 from lineal.linear.geometry import require_finite
 from lineal.linear.inputs import as_rows, check_features, check_labels, check_weights
@@ -60,7 +60,9 @@ class BaseLinearClassifier(ClassifierMixin, BaseEstimator):
     def _require_two_classes(classes: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> None:
         present = classes[np.bincount(labels, weights) > 0]
         if len(present) < 2:
-            raise DataError(f"Training needs two classes or more, but there is one class: {str(present[0])!r}.")
+            raise DataError(
+                f"Training needs two classes or more, but there is one class: {str(present[0])!r}."
+            )
 
     def _adopt(self, fit: Fit, classes: np.ndarray, rows: Rows, tol: float) -> None:
         dtype = to_numpy(rows.template).dtype
@@ -88,12 +90,8 @@ class BaseLinearClassifier(ClassifierMixin, BaseEstimator):
 
     def scores(self, X: Any) -> np.ndarray:
         """`W x + b` for each row: (n_samples, n_classes), for two classes too."""
-        X, scores, done = self._features(X), None, 0
-        for part in self._score_blocks(X):
-            scores = allocate((X.shape[0], part.shape[1]), part.dtype) if scores is None else scores
-            scores[done : done + len(part)] = part
-            done += len(part)
-        return np.asarray(scores)
+        X = self._features(X)
+        return gather(self._score_blocks(X), X.shape[0])
 
     def decision_function(self, X: Any) -> np.ndarray:
         """The scores; for two classes, `s_1 - s_0`, as scikit-learn expects."""
@@ -106,7 +104,4 @@ class BaseLinearClassifier(ClassifierMixin, BaseEstimator):
         return self.classes_[np.concatenate(winners)]
 
     def _probabilities(self, X: Any) -> np.ndarray:
-        scores, temperature = self.scores(X), getattr(self, "temperature_", 1.0)
-        if np.isnan(temperature):
-            raise LinealError("This model has no probabilities: no row could be held out to calibrate its scores.")
-        return probabilities(scores, temperature)
+        return probabilities(self.scores(X), getattr(self, "temperature_", 1.0))

@@ -8,7 +8,7 @@ floating-point operations, never timed, so that a fit is repeatable.
 from dataclasses import dataclass
 
 from lineal.linear.curvature import Plan
-from lineal.linear.geometry import Geometry, K_
+from lineal.linear.geometry import Geometry
 
 _BLOCK_BYTES = 200 * 2**20
 _DRAWN_BYTES = 80 * 2**20
@@ -45,28 +45,36 @@ class Budget:
     def build(self, plan: Plan) -> float:
         pairs = self.n_classes * min(plan.draws, self._n)
         projection = min(pairs / 2, self._n) * self._d * (2 * plan.rank + 60)
-        blocks = pairs * (2 * plan.depth**2 + 150 * plan.rank) + self.n_classes * (6 * plan.depth + 3000) * plan.depth**2
+        blocks = (
+            pairs * (2 * plan.depth**2 + 150 * plan.rank)
+            + self.n_classes * (6 * plan.depth + 3000) * plan.depth**2
+        )
         return 1.7 * self.one_pass + projection + blocks + 3 * _OVERHEAD
 
     def solve(self, plan: Plan) -> float:
         """One application of the model's inverse."""
-        return (8 * self.n_classes + 100) * self._d * plan.rank + self.n_classes * (40 * plan.depth**2 + 1500 * self._d) + _OVERHEAD / 2
+        return (
+            (8 * self.n_classes + 100) * self._d * plan.rank
+            + self.n_classes * (40 * plan.depth**2 + 1500 * self._d)
+            + _OVERHEAD / 2
+        )
 
     def plan(self, spent: float) -> Plan:
         """The best model for a solve whose passes have so far cost `spent`."""
         rank = self._rank()
-        allowance = max(K_("B0", 6) * self.one_pass, K_("B1", 0.25) * spent, 10 * _OVERHEAD)
+        allowance = max(6 * self.one_pass, 0.25 * spent, 10 * _OVERHEAD)
         plans = [self._with_depth(rank, depth) for depth in [0, *self._ladder(rank)]]
         fitting = [
             plan
             for plan in plans
-            if self.build(plan) <= allowance and self.n_classes * plan.depth**2 * self.itemsize <= _BLOCK_BYTES
+            if self.build(plan) <= allowance
+            and self.n_classes * plan.depth**2 * self.itemsize <= _BLOCK_BYTES
         ]
-        return fitting[-1] if fitting else plans[0]
+        return max(fitting, key=lambda plan: plan.depth, default=plans[0])
 
     def _rank(self) -> int:
         known = self.geometry.rank(self.standardised)
-        allowance = max(K_("A0", 8) * self.one_pass, K_("A1", 0.3) * self.geometry.spent, 2 * _OVERHEAD)
+        allowance = max(8 * self.one_pass, 0.3 * self.geometry.spent, 2 * _OVERHEAD)
         most = min(self._d, _MOST_AXES, _DRAWN_BYTES // (self.itemsize * self._d))
         if self._d > 64:
             most = min(most, self._n)
@@ -75,10 +83,10 @@ class Budget:
         return rank if rank >= 2 * known or rank == most else known
 
     def _with_depth(self, rank: int, depth: int) -> Plan:
-        draws = max(int(K_("DR", 4) * depth), 64, min(512, self._n // (4 * self.n_classes)))
+        draws = max(4 * depth, 64, min(512, self._n // (4 * self.n_classes)))
         if min(self.n_classes * draws, self._n) * rank * self.itemsize > _DRAWN_BYTES:
-            draws = max(_DRAWN_BYTES // (self.n_classes * rank * self.itemsize), depth, 16)
-        return Plan(rank, depth, draws)
+            draws = max(_DRAWN_BYTES // (self.n_classes * rank * self.itemsize), 16)
+        return Plan(rank, depth if depth <= draws / 2 else 0, draws)
 
     @staticmethod
     def _ladder(top: int) -> list[int]:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from lineal.linear.arrays import Array, cast, dot, like, namespace, put_, to_numpy
+from lineal.linear.arrays import Array, cast, dot, like, namespace, sum_by_class, to_numpy
 from lineal.linear.losses import score_gradient_
 from lineal.linear.objective import Evaluation, Objective, Scorer, pull_back, weighted_total
 from lineal.linear.rows import Block
@@ -20,8 +20,7 @@ from lineal.linear.rows import Block
 def _flows(scorer: Scorer, block: Block) -> tuple[Array]:
     """Entry (j, y): the weighted slopes on class j of the rows of class y."""
     slopes = scorer.slopes(block)
-    members = put_(namespace(slopes).zeros_like(slopes), block.labels, cast(block.weights, slopes.dtype))
-    return (slopes @ members.T,)
+    return (sum_by_class(slopes, block.labels, cast(block.weights, slopes.dtype)),)
 
 
 def balance(flows: np.ndarray) -> np.ndarray:
@@ -50,7 +49,11 @@ def _dual_sums(factors: Array, with_gradient: bool, scorer: Scorer, block: Block
     slopes = scorer.evaluate(X, block)[0]
     slopes *= namespace(X).take(factors, block.labels, axis=1)
     conjugate = weighted_total(scorer.loss.conjugate(slopes), block)
-    return (conjugate, *pull_back(score_gradient_(slopes, block.labels), X, block)) if with_gradient else (conjugate,)
+    return (
+        (conjugate, *pull_back(score_gradient_(slopes, block.labels), X, block))
+        if with_gradient
+        else (conjugate,)
+    )
 
 
 def lower_bound(objective: Objective, point: Array) -> float:
@@ -73,9 +76,10 @@ def relative_gap(value: float, bound: float) -> float:
 
 
 def expected_gap(objective: Objective, at: Evaluation) -> float:
-    """The weights' share of F - D, which costs no pass. It says when a real bound is worth computing."""
+    """An estimate of F - D that costs no pass: exact for the weights' share, and a guess for the bias's."""
     xp = namespace(at.point)
     weights, gradient = cast(at.point[:, :-1], xp.float64), cast(at.gradient[:, :-1], xp.float64)
     scale, conjugate = objective.penalty.conjugate(gradient)
     gap = objective.penalty.value(weights) + conjugate + scale * dot(gradient, weights)
-    return max(gap, 0.0) + (1 - scale) ** 2 * at.value
+    imbalance = objective.n_classes * dot(at.gradient[:, -1], at.gradient[:, -1]) / at.value
+    return max(gap, 0.0) + (1 - scale) ** 2 * at.value + imbalance

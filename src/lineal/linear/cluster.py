@@ -66,7 +66,9 @@ class ClusterRows(Rows):
     def _label(self, labels: np.ndarray, weights: np.ndarray) -> None:
         self.labels, self.weights = labels, weights / weights.sum()
         self._chunks = [
-            self._client.submit(_open, array, labels[start:stop], self.weights[start:stop], int(start), pure=False)
+            self._client.submit(
+                _open, array, labels[start:stop], self.weights[start:stop], int(start), pure=False
+            )
             for array, start, stop in zip(self._arrays, self._edges, self._edges[1:], strict=False)
         ]
 
@@ -91,7 +93,9 @@ class ClusterRows(Rows):
     def take(self, indices: np.ndarray) -> Array:
         homes = np.searchsorted(self._edges, indices, side="right") - 1
         futures = [
-            self._client.submit(_take, self._chunks[home], indices[homes == home] - self._edges[home], pure=False)
+            self._client.submit(
+                _take, self._chunks[home], indices[homes == home] - self._edges[home], pure=False
+            )
             for home in np.unique(homes)
         ]
         rows = np.empty((len(indices), self.shape[1]), self.template.dtype)

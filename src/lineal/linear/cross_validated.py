@@ -1,27 +1,31 @@
 """`LinearClassifierCV`: choose `reg` on held-out rows, then fit on them all."""
 
 import warnings
+from dataclasses import replace
 from typing import Any, Self
 
+import array_api_compat as compat
 import numpy as np
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from lineal import progress
+from lineal.big_arrays import take_rows
 from lineal.errors import DataError, LinealError, LinealWarning
 from lineal.linear import search
-from lineal.linear.arrays import Array, allocate, like, take, to_numpy
+from lineal.linear.arrays import Array, full_precision, gather, like, namespace, to_numpy
 from lineal.linear.base import BaseLinearClassifier
 from lineal.linear.calibration import fit_temperature
 from lineal.linear.folds import Fold, check_cv, make_folds
 from lineal.linear.inputs import as_rows, weigh_classes
 from lineal.linear.losses import Loss
 from lineal.linear.path import Path
+from lineal.linear.protocols import MAX_ITER, PROTOCOLS, reg_for
 from lineal.linear.rows import Rows
 from lineal.linear.settings import Settings, require_choice, require_number
 from lineal.linear.span import Span, span_pays
-from lineal.linear.threads import workers
-from lineal.linear.validation import Split, Trial, Validation
+from lineal.linear.threads import slices, workers
+from lineal.linear.validation import Split, Trial, Validation, tabulate
 
 
 class LinearClassifierCV(BaseLinearClassifier):
@@ -31,7 +35,8 @@ class LinearClassifierCV(BaseLinearClassifier):
     ----------
     regs : "auto", or the values to try. They are tried from the largest down, until two steps and a decade
         have improved neither held-out accuracy nor loss. "auto" finds a range from the data's scale and
-        widens it while the best value is at an end.
+        widens it while the best value is at an end. "clip" and "dinov2" are those papers' sweeps; they add
+        "C" and "gap" to `cv_results_`, and set `C_`.
     cv : A number of folds or a fraction to hold out (both stratified, shuffled and aware of groups), a
         scikit-learn splitter, or a list of (training, validation) indices.
     repeats : How many times folds are drawn.
@@ -72,13 +77,34 @@ class LinearClassifierCV(BaseLinearClassifier):
         batch_size: int = 128,
         epochs: int = 20,
     ) -> None:
-        vars(self).update({name: value for name, value in locals().items() if name not in ("self", "__class__")})
+        self.regs = regs
+        self.cv = cv
+        self.repeats = repeats
+        self.scoring = scoring
+        self.preprocessor = preprocessor
+        self.refit = refit
+        self.loss = loss
+        self.penalty = penalty
+        self.beta = beta
+        self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
+        self.random_state = random_state
+        self.learning_rate = learning_rate
+        self.batch_size = batch_size
+        self.epochs = epochs
 
     def check_settings(self) -> Settings:
         check_cv(self.cv, self.repeats)
         require_choice("scoring", self.scoring, ("auto", "accuracy"))
         if isinstance(self.regs, str):
-            require_choice("regs", self.regs, ("auto",))
+            require_choice("regs", self.regs, ("auto", *PROTOCOLS))
+            if self._protocol and (self.loss, self.penalty, self.solver) != ("softmax", "l2", "auto"):
+                raise LinealError(
+                    f"The {self.regs} protocol is for the softmax loss, l2 and the default solver."
+                )
         elif np.ndim(self.regs) != 1 or not len(self.regs):
             raise LinealError(f"regs must be 'auto' or a list of numbers, not {self.regs!r}.")
         else:
@@ -93,34 +119,50 @@ class LinearClassifierCV(BaseLinearClassifier):
         folds = make_folds(self.cv, classes[labels], groups, self.repeats, settings.seed)
         folds = [(train, held) for train, held in folds if given[train].any() and given[held].any()]
         final = given if self.refit or not folds else _only(given, folds[0][0])
-        with workers.running():
+        with workers.running(), full_precision(X):
             self.preprocessor_, rows = self._rows(X, classes, labels, final)
             whole = path = Path(rows, len(classes), settings)
             span = None
-            if self.preprocessor is None and span_pays(whole.objective.geometry, len(classes), settings, 6 * len(folds) + 1):
+            if self.preprocessor is None and span_pays(
+                whole.objective.geometry, len(classes), settings, 6 * len(folds) + 1
+            ):
                 span = Span(whole.objective.geometry)
                 path = Path(span.rows, len(classes), settings)
-            splits = [self._split(X, classes, labels, given, fold, span.rows if span else rows, path) for fold in folds]
-            self._select(splits, path, search.count_rows(given), labels, given)
+            splits = [
+                self._split(X, classes, labels, given, fold, span.rows if span else rows, path)
+                for fold in folds
+            ]
+            self._select(splits, path, labels, given)
             fit = path.fit(self.reg_, settings.tol)
             fit = span.lift(fit, whole, self.reg_) if span else fit
         self._adopt(fit, classes, rows, settings.tol)
         return self
 
-    def _rows(self, X: Array, classes: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> tuple[Any, Rows]:
+    def _rows(
+        self, X: Array, classes: np.ndarray, labels: np.ndarray, weights: np.ndarray
+    ) -> tuple[Any, Rows]:
         """A preprocessor fitted on the rows that have weight, and all the rows through it."""
         preprocessor = None
         if self.preprocessor is not None:
-            preprocessor, used, features = clone(self.preprocessor), np.flatnonzero(weights), to_numpy(X)
-            if has_fit_parameter(preprocessor, "sample_weight"):
-                preprocessor.fit(features[used], classes[labels[used]], sample_weight=weights[used])
-            else:
-                preprocessor.fit(features[used], classes[labels[used]])
+            preprocessor, features = clone(self.preprocessor), to_numpy(X)
+            if (used := np.flatnonzero(weights)).size < len(weights):
+                features = take_rows(features, used)
+            weighting = (
+                {"sample_weight": weights[used]} if has_fit_parameter(preprocessor, "sample_weight") else {}
+            )
+            preprocessor.fit(features, classes[labels[used]], **weighting)
             X = _transformed(preprocessor, X)
         return preprocessor, as_rows(X, labels, weigh_classes(self.class_weight, classes, labels, weights))
 
     def _split(
-        self, X: Array, classes: np.ndarray, labels: np.ndarray, given: np.ndarray, fold: Fold, shared: Rows, path: Path
+        self,
+        X: Array,
+        classes: np.ndarray,
+        labels: np.ndarray,
+        given: np.ndarray,
+        fold: Fold,
+        shared: Rows,
+        path: Path,
     ) -> Split:
         """Without a preprocessor, a fold is the shared rows with other weights, and costs no copy."""
         training, held = _only(given, fold[0]), _only(given, fold[1])
@@ -130,30 +172,67 @@ class LinearClassifierCV(BaseLinearClassifier):
             rows = self._rows(X, classes, labels, training)[1]
         geometry = path.objective.geometry if self.preprocessor is None else None
         held = weigh_classes(self.class_weight, classes, labels, held)
-        return Split(Path(rows, len(classes), path.settings, geometry), rows.relabelled(labels, held), held[held > 0])
+        settings = (
+            replace(path.settings, max_iter=self.max_iter or MAX_ITER) if self._protocol else path.settings
+        )
+        fold_path = Path(rows, len(classes), settings, geometry)
+        return Split(fold_path, float(training.sum()), rows.relabelled(labels, held), held[held > 0])
 
-    def _select(self, splits: list[Split], path: Path, n_rows: float, labels: np.ndarray, given: np.ndarray) -> None:
+    def _select(self, splits: list[Split], path: Path, labels: np.ndarray, given: np.ndarray) -> None:
         """Set `reg_` and all that is learned from held-out rows, and start `path` near its answer."""
-        settings, automatic = path.settings, isinstance(self.regs, str)
-        regs = [] if automatic else sorted(set(map(float, self.regs)), reverse=True)
-        trials: dict[float, Trial] = {}
+        settings = path.settings
+        listed = [] if isinstance(self.regs, str) else sorted(set(map(float, self.regs)), reverse=True)
         if splits:
-            with progress.task("Cross-validating", len(regs) * len(splits) or None) as advance:
-                validation = Validation(splits, min(30 * settings.tol, 1e-2), False, advance)
-                if automatic:
-                    search.explore(validation, search.typical_reg(path, n_rows), self.scoring)
-                else:
-                    search.walk(validation, regs)
-            trials, best = validation.trials, search.choose(validation, self.scoring)
-            self.reg_, self.held_out_scores_ = best.reg, validation.held_out_scores(best)
+            best = self._search(splits, path, listed, given)
             if self.preprocessor is None and settings.solver == "auto":
                 path.start_from_mean(best.fits)
+        elif self._protocol:
+            raise DataError(
+                "A protocol needs validation rows, but no class has enough examples to spare one."
+            )
         else:
-            self.reg_ = search.typical_reg(path, n_rows) if automatic else regs[len(regs) // 2]
+            self.reg_ = listed[len(listed) // 2] if listed else search.typical_reg(path, given)
             self.held_out_scores_ = np.full((len(labels), labels.max() + 1), np.nan)
-            warnings.warn(f"Nothing could be held out, so reg={self.reg_:g} is not validated.", LinealWarning, stacklevel=3)
-        self.cv_results_ = _results(regs or sorted(trials, reverse=True), trials, len(splits))
-        self.temperature_ = 1.0 if settings.loss.calibrated else fit_temperature(self.held_out_scores_, labels, given)
+            self.cv_results_ = tabulate(listed, {}, 0)
+            message = f"Nothing could be held out, so reg={self.reg_:g} is not validated."
+            warnings.warn(message, LinealWarning, stacklevel=3)
+        self.temperature_ = (
+            1.0 if settings.loss.calibrated else fit_temperature(self.held_out_scores_, labels, given)
+        )
+
+    def _search(self, splits: list[Split], path: Path, listed: list[float], given: np.ndarray) -> Trial:
+        # Held-out figures settle long before the weights do, so the folds stop at a looser gap.
+        tol = min((10 if self._protocol else 100) * path.settings.tol, max(3e-2, path.settings.tol))
+        with progress.task("Cross-validating", len(listed) * len(splits) or None) as advance:
+            validation = Validation(splits, tol, bool(self._protocol), advance)
+            if self._protocol:
+                n_classes, n_rows = (
+                    path.objective.n_classes,
+                    float(np.mean([split.n_train for split in splits])),
+                )
+                PROTOCOLS[self._protocol](lambda C: validation.run(reg_for(C, n_rows, n_classes)).accuracy)
+            elif listed:
+                search.walk(validation, listed)
+            else:
+                search.explore(validation, search.typical_reg(path, given), self.scoring)
+        best = search.choose(validation, "accuracy" if self._protocol else self.scoring)
+        self.reg_, self.held_out_scores_ = best.reg, validation.held_out_scores(best)
+        self.cv_results_ = results = tabulate(
+            listed or sorted(validation.trials, reverse=True), validation.trials, len(splits)
+        )
+        if self._protocol:
+            # The formula is its own inverse. It is C that carries over to the final fit, and not reg.
+            results["C"] = np.array([reg_for(reg, n_rows, n_classes) for reg in results["reg"]])
+            results["gap"] = np.array(
+                [max(fit.gap for fit in validation.trials[reg].fits) for reg in results["reg"]]
+            )
+            self.C_ = reg_for(best.reg, n_rows, n_classes)
+            self.reg_ = reg_for(self.C_, float(given.sum()) if self.refit else splits[0].n_train, n_classes)
+        return best
+
+    @property
+    def _protocol(self) -> str | None:
+        return self.regs if isinstance(self.regs, str) and self.regs in PROTOCOLS else None
 
     def _features(self, X: Any) -> Array:
         X = super()._features(X)
@@ -170,19 +249,9 @@ def _only(weights: np.ndarray, indices: np.ndarray) -> np.ndarray:
 
 def _transformed(preprocessor: Any, X: Array) -> Array:
     """X through a transformer, a slab at a time, and on disk if it is large."""
-    result, height = None, max(2**24 // X.shape[1], 1)
-    for start in range(0, X.shape[0], height):
-        slab = np.asarray(preprocessor.transform(to_numpy(X[start : start + height])))
-        result = allocate((X.shape[0], slab.shape[1]), slab.dtype) if result is None else result
-        result[start : start + height] = slab
-    return result
-
-
-def _results(regs: list[float], trials: dict[float, Trial], n_folds: int) -> dict[str, np.ndarray]:
-    by_fold = np.full((len(regs), n_folds), np.nan)
-    accuracy, spread, loss = np.full((3, len(regs)), np.nan)
-    for index, reg in enumerate(regs):
-        if trial := trials.get(reg):
-            by_fold[index], accuracy[index], loss[index] = trial.fold_accuracy, trial.accuracy, trial.loss
-            spread[index] = trial.fold_accuracy.std()
-    return {"reg": np.array(regs), "mean_accuracy": accuracy, "std_accuracy": spread, "mean_loss": loss, "fold_accuracy": by_fold}
+    slabs = (
+        np.asarray(preprocessor.transform(to_numpy(X[part, :])))
+        for part in slices(X.shape[0], 2**24 // X.shape[1])
+    )
+    result = gather(slabs, X.shape[0])
+    return result if compat.is_dask_array(X) else like(result, X, getattr(namespace(X), result.dtype.name))

@@ -12,8 +12,16 @@ from typing import Any
 
 import numpy as np
 
-from lineal.linear.arrays import Array, cast, clip_, column_dot, inverse_cholesky, like, namespace, take, to_numpy
-from lineal.linear.geometry import Axes, K_
+from lineal.linear.arrays import (
+    Array,
+    cast,
+    column_dot,
+    inverse_cholesky,
+    like,
+    namespace,
+    take,
+    to_numpy,
+)
 from lineal.linear.objective import Evaluation, Objective, Scorer, pull_back
 from lineal.linear.rows import Block
 from lineal.linear.threads import slices, workers
@@ -71,14 +79,20 @@ class Curvature:
         typical = float(xp.mean(self._mass))
         ridge = 2 * objective.penalty.quadratic / float(axes.scale[0]) ** 2
         if self._split:
-            ridge = K_("RHO", 0.4) * typical
-        self._ridge = ridge + K_("FLOOR", 1e-9) * typical * (1 if dtype == xp.float32 else 1e-3)
+            ridge = 0.4 * typical
+        # The floor keeps rounding noise from being amplified where there is no penalty to speak of.
+        self._ridge = ridge + 1e-9 * typical * (1 if dtype == xp.float32 else 1e-3)
         self.coupling = self._ridge * axes.scale * axes.scale
         self._factorise(objective, at.point, plan.draws)
+        # A class that is widely spread on the last axes is so beyond them too.
         tail = axes.rank * 3 // 4
-        level = xp.mean((self._diagonal[:, tail:] - self._ridge) / axes.variances[tail:], axis=1, keepdims=True) if K_("TAIL", 1) else self._mass
-        self._rest = None if axes.rest is None else 1 / (level * axes.rest * K_("RM", 1) + self._ridge)
-        self._solved_means = None if self._fit_intercept else self._solve_covariance(self._means[None, ...])[0, ...]
+        level = xp.mean(
+            (self._diagonal[:, tail:] - self._ridge) / axes.variances[tail:], axis=1, keepdims=True
+        )
+        self._rest = None if axes.rest is None else 1 / (level * axes.rest + self._ridge)
+        self._solved_means = (
+            None if self._fit_intercept else self._solve_covariance(self._means[None, ...])[0, ...]
+        )
 
     def _factorise(self, objective: Objective, point: Array, draws: int) -> None:
         xp, axes, n_classes = self._xp, self._axes, objective.n_classes
@@ -102,12 +116,14 @@ class Curvature:
         stands_for = np.maximum(exact, to_numpy(quantum)[:, None]) * filled
         # The share of each class's mass that is guessed from a sample says how far to trust its block.
         guessed = (stands_for - exact).sum(axis=1) / to_numpy(self._mass[:, 0])
-        doubt = like((guessed * K_("DOUBT", 1) * max(self._depth, 16) / draws).clip(1e-4, 0.9)[:, None], point)
+        doubt = like((guessed * max(self._depth, 16) / draws).clip(1e-4, 0.9)[:, None], point)
         origin = cast(objective.centre_after(point.dtype), point.dtype) / axes.scale
         centres = (self._means + origin) @ axes.directions.T
 
         self._diagonal = xp.empty_like(centres)
-        self._inverses = xp.empty((n_classes, self._depth, self._depth), dtype=point.dtype, device=point.device)
+        self._inverses = xp.empty(
+            (n_classes, self._depth, self._depth), dtype=point.dtype, device=point.device
+        )
 
         def invert(part: slice) -> None:
             width = max(counts[part].max(), 1)
@@ -122,7 +138,11 @@ class Curvature:
 
         size = max(filled.shape[1] * axes.rank, self._depth**2)
         on_host = isinstance(point, np.ndarray)
-        list((workers.map if on_host else map)(invert, slices(n_classes, (2**19 if on_host else 2**26) // size)))
+        list(
+            (workers.map if on_host else map)(
+                invert, slices(n_classes, (2**19 if on_host else 2**26) // size)
+            )
+        )
 
     def _invert(self, sample: Array, diagonal: Array, doubt: Array) -> Array:
         """Invert the sample's covariance, drawn toward its diagonal, with that diagonal scaled to one."""

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.utils.metaestimators import available_if
 
 from lineal.errors import DataError, LinealError
+from lineal.linear.arrays import full_precision
 from lineal.linear.base import BaseLinearClassifier
-from lineal.linear.cross_validated import LinearClassifierCV as LinearClassifierCV
 from lineal.linear.inputs import as_rows, check_features, check_labels, check_weights, weigh_classes
 from lineal.linear.losses import Loss
 from lineal.linear.path import Path
@@ -81,12 +81,14 @@ class LinearClassifier(BaseLinearClassifier):
         X, classes, labels, weights = self._read(X, y, sample_weight)
         weights = weigh_classes(self.class_weight, classes, labels, weights)
         self._require_two_classes(classes, labels, weights)
-        with workers.running():
+        with workers.running(), full_precision(X):
             rows = as_rows(X, labels, weights)
             path = Path(rows, len(classes), settings)
             if span_pays(path.objective.geometry, len(classes), settings, fits=1):
                 span = Span(path.objective.geometry)
-                fit = span.lift(Path(span.rows, len(classes), settings).fit(self.reg, settings.tol), path, self.reg)
+                fit = span.lift(
+                    Path(span.rows, len(classes), settings).fit(self.reg, settings.tol), path, self.reg
+                )
             else:
                 fit = path.fit(self.reg, settings.tol)
         self._adopt(fit, classes, rows, settings.tol)
@@ -101,7 +103,9 @@ class LinearClassifier(BaseLinearClassifier):
         """
         settings, first = self.check_settings(), not hasattr(self, "coef_")
         if self.class_weight == "balanced":
-            raise LinealError("partial_fit cannot balance classes that it has not seen yet. Pass a dict of weights.")
+            raise LinealError(
+                "partial_fit cannot balance classes that it has not seen yet. Pass a dict of weights."
+            )
         if first and classes is None:
             raise LinealError("classes must be passed on the first call to partial_fit.")
         known = np.unique(classes) if first else self.classes_
@@ -115,13 +119,17 @@ class LinearClassifier(BaseLinearClassifier):
         weights = weigh_classes(self.class_weight, known, labels, check_weights(sample_weight, len(y)))
         done = 0 if first else self.n_iter_
         rate = self.learning_rate or (None if first else self.learning_rate_)
-        with workers.running():
+        with workers.running(), full_precision(X):
             rows = as_rows(X, labels, weights)
             path = Path(rows, len(known), replace(settings, epochs=1, learning_rate=rate), keep_absent=True)
             if not first:
                 path.start_from(self.coef_, self.intercept_)
             fit = path.fit(self.reg, settings.tol, first_epoch=done)
-        history = fit.history if first else {name: old + fit.history[name][1:] for name, old in self.history_.items()}
+        history = (
+            fit.history
+            if first
+            else {name: old + fit.history[name][1:] for name, old in self.history_.items()}
+        )
         self._adopt(replace(fit, history=history, iterations=done + 1), known, rows, settings.tol)
         self.learning_rate_ = fit.learning_rate
         return self

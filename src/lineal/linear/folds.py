@@ -20,7 +20,9 @@ def check_cv(cv: Any, repeats: int) -> None:
         if not 0 < float(cv) < 1:
             raise LinealError(f"The fraction to hold out must be between 0 and 1, not {cv}.")
     elif isinstance(cv, str) or not (hasattr(cv, "split") or np.iterable(cv)):
-        raise LinealError(f"cv must be a number of folds, a fraction, a splitter or a list of splits, not {cv!r}.")
+        raise LinealError(
+            f"cv must be a number of folds, a fraction, a splitter or a list of splits, not {cv!r}."
+        )
 
 
 def make_folds(cv: Any, y: Any, groups: Any = None, repeats: int = 1, seed: int = 0) -> list[Fold]:
@@ -32,7 +34,9 @@ def make_folds(cv: Any, y: Any, groups: Any = None, repeats: int = 1, seed: int 
     check_cv(cv, repeats)
     y = np.asarray(y)
     if groups is not None and np.shape(groups) != y.shape:
-        raise LinealError(f"groups needs one entry for each of the {len(y)} rows, not shape {np.shape(groups)}.")
+        raise LinealError(
+            f"groups needs one entry for each of the {len(y)} rows, not shape {np.shape(groups)}."
+        )
     everything = np.arange(len(y))
     if not isinstance(cv, Real):
         grouping = {} if groups is None else {"groups": groups}

@@ -10,12 +10,20 @@ from typing import Any
 import numpy as np
 
 from lineal.errors import DataError
-from lineal.linear.arrays import Array, cast, clip_, column_dot, inverse_cholesky, like, namespace, to_numpy, total
+from lineal.linear.arrays import (
+    Array,
+    cast,
+    clip_,
+    column_dot,
+    inverse_cholesky,
+    like,
+    namespace,
+    to_numpy,
+    total,
+)
 from lineal.linear.rows import Block, Rows, add_up
 from lineal.linear.threads import slices, workers
 
-import os
-K_ = lambda n, v: float(os.environ.get(n, v))
 _SAMPLE_BYTES = 100 * 2**20
 
 
@@ -101,7 +109,7 @@ class Geometry:
 
     def sample_size(self, rank: int) -> int:
         n, d = self.rows.shape
-        return min(n, max(min(max(int(K_("AM", 8)) * rank, 256), _SAMPLE_BYTES // (4 * d)), 2 * rank))
+        return min(n, max(min(max(8 * rank, 256), _SAMPLE_BYTES // (4 * d)), 2 * rank))
 
     def axes(self, rank: int, standardised: bool, dtype: Any) -> Axes:
         """At least `rank` principal axes, of the features as they are or in units of their spread."""
@@ -114,8 +122,11 @@ class Geometry:
         xp = namespace(self.mean)
         sample = self._sample(self.sample_size(rank), dtype)
         variance = self._floored(cast(column_dot(sample, sample), xp.float64))
-        typical = float(xp.sort(variance)[variance.shape[0] // 2])
-        scale = xp.sqrt(clip_(variance + 0, K_('SF', 0.3) * typical)) if standardised else xp.full_like(variance, (total(variance) / variance.shape[0]) ** 0.5)
+        if standardised:
+            # A feature that is seldom far from its mean would otherwise be blown up into wild outliers.
+            scale = xp.sqrt(clip_(variance + 0, 0.3 * float(xp.sort(variance)[variance.shape[0] // 2])))
+        else:
+            scale = xp.full_like(variance, float(xp.mean(variance)) ** 0.5)
         sample /= cast(scale, dtype)
         variance = cast(variance / (scale * scale), dtype)
         parts = [sample[part, :] for part in slices(sample.shape[0], max(256, sample.shape[0] // 4))]
@@ -123,13 +134,15 @@ class Geometry:
         (gram,) = add_up(workers.map(partial(_gram, span), parts))
         values, vectors = xp.linalg.eigh(gram)
         directions = cast(xp.flip(vectors.T, axis=0), dtype)
-        values = cast(clip_(xp.flip(values), float(xp.finfo(dtype).eps) ** 2 * float(values[-1]) + 1e-30), dtype)
+        values = cast(
+            clip_(xp.flip(values), float(xp.finfo(dtype).eps) ** 2 * float(values[-1]) + 1e-30), dtype
+        )
         if span is None:
             return Axes(xp.asarray(directions, copy=True), values, None, cast(scale, dtype))
         directions = directions @ span
         rest = xp.maximum(variance - values @ (directions * directions), 1e-4 * variance)
-        # What is left has variances from about the last axis's down to zero, and its mean is far too low.
-        rest *= max(float(values[-1]) / float(xp.mean(rest)), 1.0) ** K_("REST", 1)
+        # What is left has variances from about the last axis's down to zero. To overstate them is safer.
+        rest *= max(float(values[-1]) / float(xp.mean(rest)), 1.0)
         return Axes(directions, values, rest, cast(scale, dtype))
 
     def _leading_span(self, parts: list[Array], rank: int) -> Array:
@@ -138,10 +151,8 @@ class Geometry:
         mixed = [(like(rng.random((rank, part.shape[0]), np.float32) - 0.5, part), part) for part in parts]
         (span,) = add_up(workers.map(lambda pair: (pair[0] @ pair[1],), mixed))
         span = cast(_orthonormal(span), parts[0].dtype)
-        for _ in range(int(K_("POWER", 1))):
-            (grown,) = add_up(workers.map(lambda part: ((span @ part.T) @ part,), parts))
-            span = cast(_orthonormal(grown), parts[0].dtype)
-        return span
+        (grown,) = add_up(workers.map(lambda part: ((span @ part.T) @ part,), parts))
+        return cast(_orthonormal(grown), parts[0].dtype)
 
 
 def _gram(span: Array, part: Array) -> tuple[Array]:

@@ -50,7 +50,9 @@ def _built_in(loss: Loss, penalty_name: str, reg: float, beta: float) -> Functio
     return objective
 
 
-def _difference(value: Callable[[np.ndarray], float], W: np.ndarray, index: tuple[int, ...], step: float) -> tuple[float, bool]:
+def _difference(
+    value: Callable[[np.ndarray], float], W: np.ndarray, index: tuple[int, ...], step: float
+) -> tuple[float, bool]:
     """A central difference, and whether a kink lies within it.
 
     Where a function is smooth, its second differences at two step sizes agree; at a kink they do not.
@@ -64,7 +66,7 @@ def _difference(value: Callable[[np.ndarray], float], W: np.ndarray, index: tupl
     wide, narrow = (far_right - far_left) / (2 * step), (right - left) / step
     bends = (far_right - 2 * middle + far_left) - 4 * (right - 2 * middle + left)
     allowed = 1e-7 * abs(wide) + 100 * np.finfo(float).eps * abs(middle) / step
-    return wide, max(abs(wide - narrow), abs(bends) / step) > allowed
+    return wide, bool(max(abs(wide - narrow), abs(bends) / step) > allowed)
 
 
 def check_gradient(
@@ -106,7 +108,9 @@ def check_gradient(
         index, point = tuple(map(int, np.unravel_index(flat, W.shape))), W
         for attempt in range(10):
             point = W + 100 * step * attempt * rng.standard_normal(W.shape) if attempt else W
-            numerical, on_kink = _difference(lambda moved: function(moved, X, y)[0], point, index, step / (1 + attempt))
+            numerical, on_kink = _difference(
+                lambda moved: function(moved, X, y)[0], point, index, step / (1 + attempt)
+            )
             if not on_kink:
                 break
         kinks += point is not W

@@ -18,8 +18,6 @@ def _is_foreign(array: Any) -> bool:
 
 
 def _on_host(values: Any) -> Any:
-    if compat.is_dask_array(values):
-        return values.compute()
     return to_numpy(values) if _is_foreign(values) else values
 
 
@@ -28,7 +26,9 @@ def check_features(estimator: Any, X: Any, reset: bool) -> Array:
     if not _is_foreign(X) and not isinstance(X, np.memmap):
         return validate_data(estimator, X, reset=reset, ensure_all_finite=False)
     if X.ndim != 2 or not all(size > 0 for size in X.shape):
-        raise DataError(f"X must have a known shape (n_samples, n_features), with some of each, not {tuple(X.shape)}.")
+        raise DataError(
+            f"X must have a known shape (n_samples, n_features), with some of each, not {tuple(X.shape)}."
+        )
     validate_data(estimator, X, reset=reset, skip_check_array=True)
     return X.detach() if compat.is_torch_array(X) else X
 
@@ -59,7 +59,9 @@ def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     return weights
 
 
-def weigh_classes(class_weight: Any, classes: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def weigh_classes(
+    class_weight: Any, classes: np.ndarray, labels: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
     """Sample weights times class weights. "balanced" gives every class the same total."""
     if class_weight is None:
         return weights

@@ -112,7 +112,9 @@ class Softmax(Loss):
         scores -= xp.max(scores, axis=0)
         own = pick(scores, labels)
         # The floor keeps denormal numbers, which are slow, out of the product that follows.
-        others = put_(exp_(clip_(scores, float(np.log(xp.finfo(scores.dtype).smallest_normal)) / 2)), labels, 0.0)
+        others = put_(
+            exp_(clip_(scores, float(np.log(xp.finfo(scores.dtype).smallest_normal)) / 2)), labels, 0.0
+        )
         # Summing the wrong classes alone keeps the relative accuracy of a loss near zero.
         excess = xp.sum(others, axis=0) + xp.expm1(own)
         others *= 1 / (1 + excess)
@@ -187,7 +189,11 @@ class MarginLoss(Loss):
             slopes += anchor * (width / (width + self.softness)) if self.softness else anchor
         slopes = put_(clip_(slopes, 0.0, self.cap), labels, 0.0)
         moved = slopes if anchor is None else slopes - anchor
-        drift, sums, squares = width / 2 * column_dot(moved, moved), namespace(scores).sum(slopes, axis=0), column_dot(slopes, slopes)
+        drift, sums, squares = (
+            width / 2 * column_dot(moved, moved),
+            namespace(scores).sum(slopes, axis=0),
+            column_dot(slopes, slopes),
+        )
         seen = column_dot(slopes, shortfalls) - self.softness / 2 * squares
         exact = self.of_violations(clip_(shortfalls, 0.0))
         return Softened(slopes, seen + extra * sums - drift, exact, exact - seen, drift, sums, squares)

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from lineal.linear.arrays import Array, backward, cast, column_dot, dot, forward, like, namespace
+from lineal.linear.arrays import Array, backward, cast, dot, forward, like, namespace
 from lineal.linear.geometry import Geometry
 from lineal.linear.losses import Barrier, Loss, MarginLoss, StandIn, score_gradient_
 from lineal.linear.penalties import Penalty
@@ -41,7 +41,7 @@ class Scorer:
         """The slopes and each row's loss; with a stand-in, all the fields of `Softened`."""
         if isinstance(self.stand_in, Barrier) and isinstance(self.loss, MarginLoss):
             return self.loss.round_off(self.scores(X), block.labels, self.stand_in)
-        if self.stand_in and isinstance(self.loss, MarginLoss):
+        if isinstance(self.stand_in, StandIn) and isinstance(self.loss, MarginLoss):
             anchor = None if block.state is None else cast(block.state, X.dtype)
             return self.loss.soften(self.scores(X), block.labels, anchor, self.stand_in)
         return self.loss.evaluate(self.scores(X), block.labels)[::-1]
@@ -126,7 +126,13 @@ class Objective:
         xp = namespace(point)
         bias = point[:, -1:] - point[:, :-1] @ cast(self.centre_after(point.dtype), point.dtype)[:, None]
         columns = xp.reshape(xp.reshape(point[:, :-1].T, (-1,)), (-1, self.n_classes))
-        return Scorer(self.loss, self.stand_in, columns, bias, self._shift(point.dtype) if self.geometry.distant else None)
+        return Scorer(
+            self.loss,
+            self.stand_in,
+            columns,
+            bias,
+            self._shift(point.dtype) if self.geometry.distant else None,
+        )
 
     def map(self, function: Callable[[Scorer, Block], R], point: Array) -> Iterator[R]:
         return self.rows.map(partial(function, self.scorer(point)))
@@ -152,7 +158,15 @@ class Objective:
         if not more:
             return Evaluation(point, smooth + penalty, smooth + penalty, gradient)
         exact, slack, drift, sums, squares = more
-        return Evaluation(point, exact + penalty, smooth + penalty, gradient, max(slack, 0.0), drift, squares / sums if sums else 0.0)
+        return Evaluation(
+            point,
+            exact + penalty,
+            smooth + penalty,
+            gradient,
+            max(slack, 0.0),
+            drift,
+            squares / sums if sums else 0.0,
+        )
 
     def anchored(self, point: Array, stand_in: StandIn) -> "Objective":
         """The next stand-in for a margin loss, anchored at the present slopes."""

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lineal.linear.arrays import cast, like, namespace, to_numpy
-from lineal.linear.geometry import Geometry, K_
+from lineal.linear.arrays import cast, like, to_numpy
+from lineal.linear.geometry import Geometry
 from lineal.linear.objective import Objective
 from lineal.linear.penalties import Penalty
 from lineal.linear.rows import Rows
@@ -37,14 +37,21 @@ class Path:
     """Classes with no weight are left out of the solves, unless `keep_absent`."""
 
     def __init__(
-        self, rows: Rows, n_classes: int, settings: Settings, geometry: Geometry | None = None, keep_absent: bool = False
+        self,
+        rows: Rows,
+        n_classes: int,
+        settings: Settings,
+        geometry: Geometry | None = None,
+        keep_absent: bool = False,
     ) -> None:
         self.settings = settings
         self._present = keep_absent | (np.bincount(rows.labels, rows.weights, n_classes) > 0)
         if not self._present.all():
             rows = rows.relabelled((np.cumsum(self._present) - 1).clip(0)[rows.labels], rows.weights)
         geometry = geometry or Geometry(rows, settings.fit_intercept, settings.seed)
-        self.objective = Objective(rows, geometry, int(self._present.sum()), settings.loss, Penalty(), settings.fit_intercept)
+        self.objective = Objective(
+            rows, geometry, int(self._present.sum()), settings.loss, Penalty(), settings.fit_intercept
+        )
         self._start = self.objective.zeros()
 
     def start_from(self, weights: np.ndarray, bias: np.ndarray) -> None:
@@ -55,7 +62,9 @@ class Path:
     def start_from_mean(self, fits: list[Fit]) -> None:
         """The mean of the folds' fits is close to the fit on all rows, unless a fold lacked a class."""
         if whole := [fit for fit in fits if fit.n_classes == self.objective.n_classes]:
-            self.start_from(np.mean([fit.weights for fit in whole], axis=0), np.mean([fit.bias for fit in whole], axis=0))
+            self.start_from(
+                np.mean([fit.weights for fit in whole], axis=0), np.mean([fit.bias for fit in whole], axis=0)
+            )
 
     def value_at_start(self, reg: float) -> float:
         return replace(self.objective, penalty=self.settings.penalty_at(reg)).value(self._start)

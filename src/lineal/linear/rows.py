@@ -111,7 +111,10 @@ class ArrayRows(Rows):
         self.labels, self.weights = labels, weights / weights.sum() if self._start is None else weights
         xp = namespace(self.X)
         labels, weights = like(labels, self.X, xp.int64), like(self.weights, self.X, xp.float64)
-        self._blocks = [Block(self.X[part, :], (self._start or 0) + part.start, labels[part], weights[part]) for part in self._parts]
+        self._blocks = [
+            Block(self.X[part, :], (self._start or 0) + part.start, labels[part], weights[part])
+            for part in self._parts
+        ]
 
     def map(self, function: Callable[[Block], R]) -> Iterator[R]:
         # Other array libraries bring their own threads.
@@ -129,7 +132,10 @@ class ArrayRows(Rows):
         rows, store = copy(self), None
         rows._blocks = []
         for block, part, state in zip(self._blocks, self._parts, self.map(function), strict=True):
-            if isinstance(state, np.ndarray) and len(state) * self.shape[0] * state.itemsize > arrays.SPILL_BYTES:
+            if (
+                isinstance(state, np.ndarray)
+                and len(state) * self.shape[0] * state.itemsize > arrays.SPILL_BYTES
+            ):
                 store = arrays.allocate((self.shape[0], len(state)), state.dtype) if store is None else store
                 spilled = np.asarray(store[part]).reshape(state.shape)
                 spilled[...] = state

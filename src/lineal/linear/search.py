@@ -15,11 +15,15 @@ _MOST_STEPS = 20
 _NEGLIGIBLE = 3e-4
 
 
-def typical_reg(path: Path, n_rows: float) -> float:
+def typical_reg(path: Path, weights: np.ndarray) -> float:
     """A value that is usually within a decade of the best, from the data's scale alone."""
     objective = path.objective
     if path.settings.penalty == "l2":
-        reg = objective.geometry.spread / n_rows * (1.0 if isinstance(objective.loss, MarginLoss) else 0.3)
+        reg = (
+            objective.geometry.spread
+            / _count_rows(weights)
+            * (1.0 if isinstance(objective.loss, MarginLoss) else 0.3)
+        )
     else:
         # From about the largest entry of this gradient upward, every weight is zero.
         gradient = objective.evaluate(objective.zeros()).gradient[:, :-1]
@@ -34,7 +38,11 @@ def walk(validation: Validation, regs: Iterable[float]) -> None:
         earlier = list(validation.trials.values())
         trial = validation.run(reg)
         more_accurate = all(trial.accuracy > other.accuracy for other in earlier)
-        if last_gain is None or more_accurate or all(trial.loss < other.loss - _NEGLIGIBLE for other in earlier):
+        if (
+            last_gain is None
+            or more_accurate
+            or all(trial.loss < other.loss - _NEGLIGIBLE for other in earlier)
+        ):
             last_gain, idle = reg, 0
         else:
             idle += 1
@@ -71,13 +79,13 @@ def choose(validation: Validation, scoring: str) -> Trial:
 
     def is_close(trial: Trial) -> bool:
         disagreeing = weights[trial.hits != best.hits].sum() / weights.sum()
-        return best.accuracy - trial.accuracy <= np.sqrt(disagreeing / count_rows(weights)) + 1e-12
+        return best.accuracy - trial.accuracy <= np.sqrt(disagreeing / _count_rows(weights)) + 1e-12
 
     close = list(filter(is_close, trials))
     least = min(trial.loss for trial in close)
     return next(trial for trial in close if trial.loss <= least + _NEGLIGIBLE)
 
 
-def count_rows(weights: np.ndarray) -> float:
+def _count_rows(weights: np.ndarray) -> float:
     """Weights count as repeats, within reason."""
     return float(np.clip(weights.sum(), np.count_nonzero(weights), 100 * np.count_nonzero(weights)))

@@ -19,7 +19,9 @@ def require_choice(name: str, value: Any, choices: Any) -> None:
 
 def require_number(name: str, value: Any, positive: bool = False) -> None:
     if not isinstance(value, Real) or not math.isfinite(value) or value < 0 or (positive and value == 0):
-        raise LinealError(f"{name} must be a finite number {'above 0' if positive else 'of 0 or more'}, not {value!r}.")
+        raise LinealError(
+            f"{name} must be a finite number {'above 0' if positive else 'of 0 or more'}, not {value!r}."
+        )
 
 
 def require_count(name: str, value: Any, least: int = 1) -> None:

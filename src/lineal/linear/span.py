@@ -27,7 +27,11 @@ def span_pays(geometry: Geometry, n_classes: int, settings: Settings, fits: int)
         return False
     passes = (150 if isinstance(settings.loss, MarginLoss) else 40) * (1 + fits / 3)
     saved = passes * Budget(geometry, n_classes, 4, False).one_pass * (1 - n / d)
-    return n <= _MOST_ROWS * (1 if fits == 1 else 2) and d >= max(2 * n, 1024) and n * n * (3 * d + 10 * n) < saved
+    return (
+        n <= _MOST_ROWS * (1 if fits == 1 else 2)
+        and d >= max(2 * n, 1024)
+        and n * n * (3 * d + 10 * n) < saved
+    )
 
 
 class Span:
@@ -59,4 +63,10 @@ class Span:
         gap = relative_gap(value, fit.objective * (1 - fit.gap))
         if gap > original.settings.tol and not fit.shortfall:
             return original.fit(reg, original.settings.tol)
-        return replace(fit, weights=weights, bias=bias - bias.mean() * original.settings.fit_intercept, objective=value, gap=gap)
+        return replace(
+            fit,
+            weights=weights,
+            bias=bias - bias.mean() * original.settings.fit_intercept,
+            objective=value,
+            gap=gap,
+        )

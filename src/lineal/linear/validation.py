@@ -18,6 +18,7 @@ class Split:
     """A path through a fold's training rows, and the same rows weighted so that only the held-out count."""
 
     path: Path
+    n_train: float
     held_out: Rows
     #: The held-out rows' sample weights, as they were given.
     weights: np.ndarray
@@ -56,6 +57,22 @@ def _apply(function: Any, split: Split, fit: Fit) -> Any:
     return split.held_out.map(partial(function, like(fit.weights, template), like(fit.bias, template)))
 
 
+def tabulate(regs: list[float], trials: dict[float, Trial], n_folds: int) -> dict[str, np.ndarray]:
+    by_fold = np.full((len(regs), n_folds), np.nan)
+    accuracy, spread, loss = np.full((3, len(regs)), np.nan)
+    for index, reg in enumerate(regs):
+        if trial := trials.get(reg):
+            by_fold[index], accuracy[index], loss[index] = trial.fold_accuracy, trial.accuracy, trial.loss
+            spread[index] = trial.fold_accuracy.std()
+    return {
+        "reg": np.array(regs),
+        "mean_accuracy": accuracy,
+        "std_accuracy": spread,
+        "mean_loss": loss,
+        "fold_accuracy": by_fold,
+    }
+
+
 class Validation:
     def __init__(self, splits: list[Split], tol: float, certify: bool, advance: progress.Advance) -> None:
         self.splits, self._tol, self._certify, self._advance = splits, tol, certify, advance
@@ -72,21 +89,42 @@ class Validation:
             hits.append(np.concatenate([part[0] for part in judged]))
             losses += [part[1] for part in judged]
             self._advance(1)
-        by_fold = [np.average(hit, weights=split.weights) for hit, split in zip(hits, self.splits, strict=True)]
+        by_fold = [
+            np.average(hit, weights=split.weights) for hit, split in zip(hits, self.splits, strict=True)
+        ]
         all_hits = np.concatenate(hits)
-        accuracy, loss = (float(np.average(values, weights=self.row_weights)) for values in (all_hits, np.concatenate(losses)))
+        accuracy, loss = (
+            float(np.average(values, weights=self.row_weights))
+            for values in (all_hits, np.concatenate(losses))
+        )
         self.trials[reg] = Trial(reg, fits, np.array(by_fold), all_hits, accuracy, loss)
         return self.trials[reg]
 
+    def _guess(self, index: int, reg: float) -> tuple[np.ndarray, np.ndarray] | None:
+        """A start from the fold's own nearest fits. Another fold's have seen its held-out rows."""
+        offsets = {
+            np.log(tried / reg): trial.fits[index] for tried, trial in self.trials.items() if tried and reg
+        }
+        if not offsets:
+            return None
+        near, *others = sorted(offsets, key=abs)
+        far = others[0] if others else near
+        # On the line through the two nearest, going no further beyond them than they are apart.
+        along = float(min(near / (far - near), 1.0)) if others else 0.0
+        first, second = offsets[near], offsets[far]
+        return first.weights + along * (first.weights - second.weights), first.bias + along * (
+            first.bias - second.bias
+        )
+
     def _fit(self, index: int, reg: float) -> Fit:
-        """A fold starts from its own nearest fit: another fold's has seen its held-out rows."""
         path = self.splits[index].path
-        if self.trials and reg and path.settings.solver == "auto":
-            nearest = min(self.trials, key=lambda tried: abs(np.log((tried + 1e-300) / reg))) 
-            path.start_from(self.trials[nearest].fits[index].weights, self.trials[nearest].fits[index].bias)
+        if path.settings.solver == "auto" and (guess := self._guess(index, reg)):
+            path.start_from(*guess)
         with progress.reporting(None):
             fit = path.fit(reg, self._tol, self._certify)
-        return replace(fit, weights=fit.weights.astype(to_numpy(path.objective.rows.template).dtype), history={})
+        return replace(
+            fit, weights=fit.weights.astype(to_numpy(path.objective.rows.template).dtype), history={}
+        )
 
     def held_out_scores(self, trial: Trial) -> np.ndarray:
         """Each row's scores from the first fold that held it out, or NaN."""

@@ -31,6 +31,10 @@ def cost(objective: Objective) -> float:
     return 50 * (4 * size**3 + rows * d * (8 * d + 200) + 1e7 * pairs + 1e8)
 
 
+def _rows_in_use(objective: Objective) -> int:
+    return int(np.count_nonzero(objective.rows.weights))
+
+
 def _hessian(scorer: Scorer, block: Block) -> tuple[np.ndarray]:
     """`sum over k < l of (e_k - e_l)(e_k - e_l)' (x) X' diag(c_kl) X`, on rows measured from the shift."""
     X = scorer.read(block)
@@ -58,7 +62,7 @@ class _Rounded:
     @classmethod
     def of(cls, objective: Objective, height: float) -> "_Rounded":
         margins = isinstance(objective.loss, MarginLoss)
-        barrier = Barrier(height * np.count_nonzero(objective.rows.weights)) if margins else None
+        barrier = Barrier(height * _rows_in_use(objective)) if margins else None
         return cls(replace(objective, stand_in=barrier), objective.penalty, height)
 
     def evaluate(self, point: np.ndarray) -> tuple[Evaluation, np.ndarray]:
@@ -68,7 +72,9 @@ class _Rounded:
         return at, gradient
 
     def hessian(self, at: Evaluation) -> np.ndarray:
-        scorer = replace(self.objective.scorer(at.point), shift=self.objective.geometry.centre, bias=at.point[:, -1:])
+        scorer = replace(
+            self.objective.scorer(at.point), shift=self.objective.geometry.centre, bias=at.point[:, -1:]
+        )
         (hessian,) = self.objective.rows.sum(lambda block: _hessian(scorer, block))
         point = to_numpy(at.point)
         if self.objective.fit_intercept:
@@ -87,7 +93,9 @@ def _newton_direction(hessian: np.ndarray, gradient: np.ndarray) -> np.ndarray:
     return -(scale * np.linalg.solve(scaled, scale * gradient.ravel())).reshape(gradient.shape)
 
 
-def _line_search(problem: _Rounded, point: np.ndarray, direction: np.ndarray, slope: float) -> tuple[Evaluation, np.ndarray]:
+def _line_search(
+    problem: _Rounded, point: np.ndarray, direction: np.ndarray, slope: float
+) -> tuple[Evaluation, np.ndarray]:
     """Find about where the slope along the direction is zero. Slopes stay exact long after values do not."""
     low, high, length = 0.0, np.inf, 1.0
     for _ in range(20):
@@ -116,8 +124,8 @@ def follow(objective: Objective, start: Array, tol: float) -> Iterator[Step]:
 
     The proof comes first because rounding spoils the slopes under very low barriers.
     """
-    (n, d), n_classes = (np.count_nonzero(objective.rows.weights), objective.rows.shape[1]), objective.n_classes
-    corners = isinstance(objective.loss, MarginLoss) * n * (n_classes - 1) + bool(objective.penalty.absolute) * n_classes * d
+    corners = isinstance(objective.loss, MarginLoss) * _rows_in_use(objective) * (objective.n_classes - 1)
+    corners += bool(objective.penalty.absolute) * objective.n_classes * objective.rows.shape[1]
     problem = _Rounded.of(objective, objective.value(start) / max(corners, 1))
     at, gradient = problem.evaluate(to_numpy(start))
     goals = [0.4 * tol, 1e-3 * tol] if objective.penalty.absolute else [0.4 * tol]
@@ -126,7 +134,9 @@ def follow(objective: Objective, start: Array, tol: float) -> Iterator[Step]:
         point, hessian = to_numpy(at.point), problem.hessian(at)
         direction = _newton_direction(hessian, gradient)
         low_enough = corners * problem.height <= goals[0] * at.value
-        centred = -np.vdot(gradient, direction) < min(problem.height, tol * at.value if low_enough else np.inf)
+        centred = -np.vdot(gradient, direction) < min(
+            problem.height, tol * at.value if low_enough else np.inf
+        )
         if centred and not low_enough:
             # The old Hessian with the new gradient steps along the path's tangent.
             problem = _Rounded.of(objective, max(problem.height / 6, 0.9 * goals[0] * at.value / corners))

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from lineal import progress
 from lineal.linear.arrays import Array, cast, namespace, total
 from lineal.linear.certificate import expected_gap, lower_bound, relative_gap
-from lineal.linear.geometry import K_
 from lineal.linear.losses import MarginLoss
 from lineal.linear.objective import Evaluation, Objective
 from lineal.linear.solvers import barrier
@@ -39,7 +38,9 @@ class _Referee:
             self.distance = self.estimate
         elif self.estimate * self._caution <= self._tol:
             self.prove(objective, at.point)
-            self._caution = 1.1 * min(max(self.distance / max(self.estimate, 1e-300), self._caution), 4 * self._caution)
+            self._caution = 1.1 * min(
+                max(self.distance / max(self.estimate, 1e-300), self._caution), 4 * self._caution
+            )
         else:
             self.distance, self._caution = relative_gap(self.value, self.bound), max(0.9 * self._caution, 1.0)
 
@@ -57,7 +58,9 @@ def _relative_gradient(objective: Objective, at: Evaluation) -> float:
     """The largest entry of the gradient, with each feature in units of its spread."""
     xp, geometry = namespace(at.point), objective.geometry
     scale = xp.sqrt(geometry.variance + (geometry.mean - geometry.centre) ** 2)
-    return max(float(xp.max(abs(cast(at.gradient[:, :-1], xp.float64)) / scale)), total(abs(at.gradient[:, -1])))
+    return max(
+        float(xp.max(abs(cast(at.gradient[:, :-1], xp.float64)) / scale)), total(abs(at.gradient[:, -1]))
+    )
 
 
 def _step(descent: Descent, softening: Softening | None) -> bool:
@@ -72,12 +75,13 @@ def _step(descent: Descent, softening: Softening | None) -> bool:
     return moved
 
 
-def _descend(descent: Descent, softening: Softening | None, referee: _Referee, budget: float) -> Iterator[None]:
+def _descend(
+    descent: Descent, softening: Softening | None, referee: _Referee, budget: float
+) -> Iterator[None]:
     """Take steps until the budget is spent or not even float64 shows a way down."""
     float64, idle, best = namespace(descent.at.point).float64, 0, (math.inf, math.inf)
     while descent.spent < budget:
         referee.observe(descent.objective, descent.at)
-        if K_("V", 0): print(f"{descent.at.value:.7g} est {referee.estimate:.1e} slack {descent.at.slack / descent.at.value:.1e} drift {descent.at.drift / descent.at.value:.1e} rem {descent.remaining / descent.at.value:.1e} dist {referee.distance:.1e} {descent.objective.stand_in}", descent.rounds, descent.at.point.dtype)
         yield
         idle = 0 if referee.value < best[0] * (1 - 1e-6) or referee.estimate < best[1] else idle + 1
         best = (min(best[0], referee.value), min(best[1], referee.estimate))
@@ -91,7 +95,7 @@ def _descend(descent: Descent, softening: Softening | None, referee: _Referee, b
 def _iterate(descent: Descent, softening: Softening | None, referee: _Referee, tol: float) -> Iterator[None]:
     """Descend; once that has cost as much as Newton's method would, switch to it."""
     objective, budget = descent.objective, barrier.cost(descent.objective)
-    yield from _descend(descent, softening, referee, max(budget * K_("BB", 0.5), 1.01 * descent.spent))
+    yield from _descend(descent, softening, referee, max(budget * 0.5, 1.01 * descent.spent))
     if budget < math.inf:
         start = cast(referee.point, namespace(referee.point).float64)
         for step in barrier.follow(objective, start, tol):
@@ -99,7 +103,6 @@ def _iterate(descent: Descent, softening: Softening | None, referee: _Referee, t
                 referee.offer(objective, step.answer)
             if step.provable:
                 referee.prove(step.rounded, step.point)
-            if K_("V", 0): print("newton", step.rounded.stand_in, step.provable, referee.distance)
             yield
         yield from _descend(descent, softening, referee, math.inf)
 
@@ -115,7 +118,8 @@ def solve(objective: Objective, start: Array, tol: float, max_iter: int, certify
     with progress.task("Fitting") as advance:
         for iteration, _ in enumerate(_iterate(descent, softening, referee, tol)):
             history.record(referee.value, referee.distance if referee.bound else math.nan)
-            if referee.distance <= tol or iteration >= max_iter:
+            # An estimate can pass at the very start, where all scores may still be tied.
+            if (referee.distance <= tol and (certify or iteration)) or iteration >= max_iter:
                 shortfall = f"it reached max_iter={max_iter}"
                 break
             advance(1)
@@ -123,5 +127,12 @@ def solve(objective: Objective, start: Array, tol: float, max_iter: int, certify
     if certified and referee.distance > tol:
         referee.prove(descent.objective, descent.at.point)
     gap = history.columns["gap"][-1] = referee.distance if certified else math.nan
-    history.note = f"builds {descent.builds} rounds {descent.rounds} {descent._model and descent._model[1]} {descent.at.point.dtype} passes {descent.spent / descent._budget.one_pass:.0f}"
-    return Solution(referee.point, referee.value, gap, iteration, history, descent.objective, shortfall if referee.distance > tol else None)
+    return Solution(
+        referee.point,
+        referee.value,
+        gap,
+        iteration,
+        history,
+        descent.objective,
+        shortfall if referee.distance > tol else None,
+    )

@@ -5,7 +5,6 @@ import math
 from lineal.linear.arrays import Array, cast, dot, namespace
 from lineal.linear.budget import Budget
 from lineal.linear.curvature import Curvature, Plan
-from lineal.linear.geometry import K_
 from lineal.linear.objective import Evaluation, Objective
 from lineal.linear.solvers.memory import Memory
 from lineal.linear.solvers.proximal import predicted_change, proximal_step
@@ -36,7 +35,6 @@ class Descent:
         self.at = self._evaluate(start)
         #: About how much the last step left to gain.
         self.remaining = math.inf
-        self.rounds = self.builds = 0
 
     def switch_to(self, objective: Objective) -> None:
         """Go on from the same point with a slightly different objective."""
@@ -75,22 +73,20 @@ class Descent:
         plan, since = self._model[1], self.spent - self._built_at
         moved = abs(self._built_value / self.at.smooth - 1) if self.at.smooth else 0.0
         cost = self._budget.build(plan)
-        if since >= K_("S0", 0.8) * cost and moved > K_("MOVED0", 0.5):
-            return True
-        if since < K_("S1", 2) * cost:
+        if moved > 0.5:
+            return since >= 0.8 * cost
+        if since < 2 * cost:
             return False
-        if moved > K_("MOVED1", 0.02) or (self._changed and since >= K_("S2", 2) * cost):
-            return True
-        return since >= 0.5 * self._built_at and self._budget.plan(self.spent) != plan
+        better_is_affordable = since >= 0.5 * self._built_at and self._budget.plan(self.spent) != plan
+        return moved > 0.02 or self._changed or better_is_affordable
 
     def _rebuild(self) -> None:
-        if self._built_value > K_("CLR", 2) * self.at.smooth:
+        # Old pairs mislead once the objective has fallen far.
+        if self._built_value > 2 * self.at.smooth:
             self._memory.clear()
         plan, self._model = self._budget.plan(self.spent), None
         self._model = Curvature(self.objective, self.at, plan), plan
         self._built_at, self._built_value, self._changed = self.spent, self.at.smooth, False
-        self.builds += 1
-        if K_("V", 0): print("   build", plan)
 
     def _direction(self, gradient: Array) -> tuple[Array, float]:
         """A step, and the first-order change that it promises."""
@@ -103,9 +99,8 @@ class Descent:
         if self._force is None:
             self._force = self._xp.zeros_like(self.at.point[:, :-1])
         solve, coupling = self._memory.coupled_solver(curvature)
-        rounds = int(min(max(K_("RN", 2) * self._budget.one_pass / cost, K_("RMIN", 20)), 100))
+        rounds = int(min(max(2 * self._budget.one_pass / cost, 20), 100))
         direction, self._force, taken = proximal_step(penalty, self.at, solve, coupling, self._force, rounds)
-        self.rounds += taken
         self.spent += taken * cost
         return direction, predicted_change(penalty, self.at, direction)
 
@@ -123,7 +118,6 @@ class Descent:
             if rise <= -1e-4 * fall - noise or (rise <= noise and 0 < dot(step, change) <= 1.8 * fall):
                 self._memory.add(step, change)
                 self.at, self.remaining = new, fall / 2
-                if K_("V", 0) > 1: print("      len", length)
                 return True
             best = fall / (2 * (rise + fall)) if rise + fall > 0 else 0.0
             length *= min(max(best, 0.2 / (1 + attempt) ** 2), 0.6)

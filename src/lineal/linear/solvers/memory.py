@@ -4,9 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from lineal.linear.arrays import Array, dot, like, namespace, take, to_numpy
+from lineal.linear.arrays import Array, dot, like, namespace, to_numpy
 from lineal.linear.curvature import Curvature
-from lineal.linear.geometry import K_
 
 _BYTES = 100 * 2**20
 
@@ -17,7 +16,7 @@ class Memory:
     def __init__(self, point: Array) -> None:
         xp, size = namespace(point), point.shape[0] * point.shape[1]
         self._xp, self._shape = xp, point.shape
-        self._capacity = int(np.clip(_BYTES // (size * xp.finfo(point.dtype).bits // 4), 5, K_("MEM", 30)))
+        self._capacity = int(np.clip(_BYTES // (size * xp.finfo(point.dtype).bits // 4), 5, 30))
         self._steps = xp.empty((self._capacity, size), dtype=point.dtype, device=point.device)
         self._changes = xp.empty_like(self._steps)
         #: Entry (i, j) is `s_i . y_j` if pair i is no newer than pair j, and 0 otherwise.
@@ -56,12 +55,16 @@ class Memory:
         vector = xp.reshape(gradient, (-1,))
         if not count:
             return xp.reshape(self._solve_rows(curvature, vector), self._shape)
-        steps, changes, products = self._steps[:count, :], self._changes[:count, :], self._products[:count, :count]
+        steps, changes, products = (
+            self._steps[:count, :],
+            self._changes[:count, :],
+            self._products[:count, :count],
+        )
         first = np.linalg.solve(products, to_numpy(steps @ vector))
         vector = vector - like(first, vector) @ changes
         newest = changes[self._newest, :]
         both = self._solve_rows(curvature, xp.stack([vector, newest]))
-        vector = both[0, :] * (K_("GM", 1) / dot(both[1, :], newest))
+        vector = both[0, :] / dot(both[1, :], newest)
         second = np.linalg.solve(products.T, first - to_numpy(changes @ vector))
         return xp.reshape(vector + like(second, vector) @ steps, self._shape)
 
@@ -80,10 +83,13 @@ class Memory:
         upper, lower = steps - self._solve_rows(curvature, coupled), self._solve_rows(curvature, changes)
         # Scale the model, and E with it, to agree with the newest pair.
         new = self._newest
-        gain = 1 / dot(lower[new, :], changes[new, :]) if K_("PG", 1) == 2 else (1 + dot(coupled[new, :], steps[new, :])) / dot(lower[new, :] + steps[new, :] - upper[new, :], changes[new, :] + coupled[new, :]) if K_("PG", 1) else 1
+        solved, change = lower[new, :] + steps[new, :] - upper[new, :], changes[new, :] + coupled[new, :]
+        gain = (1 + dot(coupled[new, :], steps[new, :])) / dot(solved, change)
         coupled, lower = coupled / gain, lower * gain
         corner = to_numpy(coupled @ lower.T) - self._products[:count, :count]
-        middle = np.block([[to_numpy(coupled @ upper.T), corner], [corner.T, -np.eye(count) - to_numpy(changes @ lower.T)]])
+        middle = np.block(
+            [[to_numpy(coupled @ upper.T), corner], [corner.T, -np.eye(count) - to_numpy(changes @ lower.T)]]
+        )
         inverse, both = like(np.linalg.inv(middle), steps), xp.concat([upper, lower])
 
         def solve(vector: Array) -> Array:

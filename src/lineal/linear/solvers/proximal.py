@@ -8,7 +8,6 @@ from collections.abc import Callable
 from lineal.linear.arrays import Array, dot, namespace, total
 from lineal.linear.objective import Evaluation
 from lineal.linear.penalties import Penalty
-from lineal.linear.geometry import K_
 
 
 def predicted_change(penalty: Penalty, at: Evaluation, step: Array) -> float:
@@ -24,7 +23,12 @@ def predicted_change(penalty: Penalty, at: Evaluation, step: Array) -> float:
 
 
 def proximal_step(
-    penalty: Penalty, at: Evaluation, solve: Callable[[Array], Array], coupling: Array, force: Array, rounds: int
+    penalty: Penalty,
+    at: Evaluation,
+    solve: Callable[[Array], Array],
+    coupling: Array,
+    force: Array,
+    rounds: int,
 ) -> tuple[Array, Array, int]:
     """The step, the penalty's subgradient at its end, and the rounds taken.
 
@@ -32,8 +36,8 @@ def proximal_step(
     """
     xp, weights, reach = namespace(at.point), at.point[:, :-1], 1 / coupling
     step, pull = xp.zeros_like(weights), -at.gradient
-    relax = K_("RELAX", 1.7)
-    accuracy = K_("ETA", 0.02) ** 2
+    relax = 1.7
+    accuracy = 0.02**2
     for taken in range(1, 5 * rounds + 1):
         pull[:, :-1] = coupling * step - (force + at.gradient[:, :-1])
         free = solve(pull)
@@ -41,7 +45,9 @@ def proximal_step(
         kept = penalty.shrink(weights + (target + force * reach), reach)
         apart, step = free[:, :-1] - step, kept - weights
         force = force + coupling * (target - step)
-        if taken % 2 == 0 and (taken >= rounds or dot(apart * coupling, apart) <= accuracy * dot(step * coupling, step)):
+        if taken % 2 == 0 and (
+            taken >= rounds or dot(apart * coupling, apart) <= accuracy * dot(step * coupling, step)
+        ):
             free[:, :-1] = step
             if predicted_change(penalty, at, free) < 0:
                 break

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from lineal.linear.certificate import expected_gap
-from lineal.linear.geometry import K_
 from lineal.linear.losses import MarginLoss, StandIn
 from lineal.linear.objective import Evaluation, Objective
 
@@ -17,7 +16,7 @@ class Softening:
 
     def __init__(self, loss: MarginLoss, tol: float) -> None:
         self._softness, self._tol = loss.softness, tol
-        self._reach = K_("W1", 0.6)
+        self._reach = 0.6
         self.steps = 0
 
     def first(self, objective: Objective) -> Objective:
@@ -26,14 +25,20 @@ class Softening:
             width = objective.stand_in.width
         else:
             ridge = 2 * objective.penalty.quadratic * objective.rows.shape[0]
-            width = max(2.0, objective.geometry.spread / ridge if ridge and not objective.penalty.absolute else 0.0) - self._softness
+            width = (
+                max(
+                    2.0,
+                    objective.geometry.spread / ridge if ridge and not objective.penalty.absolute else 0.0,
+                )
+                - self._softness
+            )
         return replace(objective, stand_in=StandIn(width, margin=1 + self._tol / 6))
 
     def is_due(self, at: Evaluation, remaining: float) -> bool:
         """Whether to renew, when about `remaining` is still to be gained on the present stand-in."""
-        if not self.steps or at.slack <= K_("SL", 0.5) * self._tol * at.value:
+        if not self.steps or at.slack <= 0.5 * self._tol * at.value:
             return False
-        return remaining < K_("KA", .2) * at.drift or self.steps >= K_("IN", 40)
+        return remaining < 0.2 * at.drift or self.steps >= 40
 
     def is_moving(self, at: Evaluation) -> bool:
         """Whether the next renewal will move the anchor, even if the point stays."""
@@ -41,12 +46,15 @@ class Softening:
 
     def renew(self, objective: Objective, at: Evaluation) -> Objective:
         assert isinstance(objective.stand_in, StandIn)
-        hard = self.steps >= K_("HS", 10)
-        easy = self.steps <= K_("EASY", 1) and (not objective.penalty.quadratic or expected_gap(objective, at) < K_("EG", 30) * at.drift)
-        if easy or hard:
-            self._reach = min(max(self._reach * (1.2 if hard else 0.8), K_("RLO", 0.05)), K_("RHI", 1.0))
+        # A step that gains little may only be badly preconditioned, so the gradient must agree.
+        settled = not objective.penalty.quadratic or expected_gap(objective, at) < 30 * at.drift
+        hard = self.steps >= 10
+        if hard:
+            self._reach = min(1.2 * self._reach, 1.0)
+        elif self.steps <= 1 and settled:
+            self._reach = max(0.8 * self._reach, 0.05)
         self.steps = 0
         now = objective.stand_in.width + self._softness
         wanted = self._reach / at.typical_slope if at.typical_slope else now
-        width = max(min(max(wanted, (K_("HW", 1) if hard else 0.7) * now), 4 * now) - self._softness, 0.0)
+        width = max(min(max(wanted, now if hard else 0.7 * now), 4 * now) - self._softness, 0.0)
         return objective.anchored(at.point, replace(objective.stand_in, width=width))

@@ -11,11 +11,15 @@ from lineal.linear.objective import Objective
 class History:
     """The objective and the certified gap (NaN where none was computed) after each iteration or epoch."""
 
-    columns: dict[str, list[float]] = field(default_factory=lambda: {"objective": [], "gap": [], "seconds": []})
+    columns: dict[str, list[float]] = field(
+        default_factory=lambda: {"objective": [], "gap": [], "seconds": []}
+    )
     started: float = field(default_factory=time.perf_counter)
 
     def record(self, objective: float, gap: float) -> None:
-        for column, value in zip(self.columns.values(), (objective, gap, time.perf_counter() - self.started), strict=True):
+        for column, value in zip(
+            self.columns.values(), (objective, gap, time.perf_counter() - self.started), strict=True
+        ):
             column.append(value)
 
 

@@ -25,15 +25,24 @@ def safe_learning_rate(objective: Objective, batch_size: int) -> float:
     geometry, n = objective.geometry, objective.rows.shape[0]
     axes = geometry.axes(min(4, objective.rows.shape[1]), False, objective.rows.template.dtype)
     widest = float(axes.variances[0]) * float(axes.scale[0]) ** 2
-    size = widest + total(geometry.mean**2) + objective.fit_intercept + geometry.spread * max(1 / batch_size - 1 / n, 0)
-    return 1 / (objective.loss.stiffness(objective.n_classes) * size + 2 * objective.penalty.quadratic + 1e-300)
+    size = (
+        widest
+        + total(geometry.mean**2)
+        + objective.fit_intercept
+        + geometry.spread * max(1 / batch_size - 1 / n, 0)
+    )
+    return 1 / (
+        objective.loss.stiffness(objective.n_classes) * size + 2 * objective.penalty.quadratic + 1e-300
+    )
 
 
 def _full_step(objective: Objective, point: Array, gradient: Array, rate: float) -> Array:
     """The objective's points and gradients are for centred rows; the step is for the rows as they are."""
     weights, bias = objective.coefficients(point)
     gradient = cast(gradient, weights.dtype)
-    by_weight = gradient[:, :-1] + gradient[:, -1:] * objective.geometry.centre + objective.penalty.gradient(weights)
+    by_weight = (
+        gradient[:, :-1] + gradient[:, -1:] * objective.geometry.centre + objective.penalty.gradient(weights)
+    )
     return cast(objective.point(weights - rate * by_weight, bias - rate * gradient[:, -1]), point.dtype)
 
 
@@ -58,7 +67,9 @@ def _epoch(objective: Objective, point: Array, order: np.ndarray, batch_size: in
 
 def _bound(objective: Objective, point: Array, epochs: int) -> float:
     """A bound from a rough point is loose, so the default solver tightens it, for a share of the run's cost."""
-    iterations = max(2 * epochs - 20, int(1e10 / Budget(objective.geometry, objective.n_classes, 4, False).one_pass))
+    iterations = max(
+        2 * epochs - 20, int(1e10 / Budget(objective.geometry, objective.n_classes, 4, False).one_pass)
+    )
     if iterations < 10:
         return lower_bound(objective, point)
     with progress.reporting(None):
@@ -67,7 +78,12 @@ def _bound(objective: Objective, point: Array, epochs: int) -> float:
 
 
 def solve(
-    objective: Objective, start: Array, rate: float, batch_size: int, seeds: list[tuple[int, int]], certify: bool
+    objective: Objective,
+    start: Array,
+    rate: float,
+    batch_size: int,
+    seeds: list[tuple[int, int]],
+    certify: bool,
 ) -> Solution:
     """Run one epoch for each seed."""
     epochs = len(seeds)
@@ -76,7 +92,10 @@ def solve(
     full = batch_size >= len(used)
     initial = objective.loss.value(np.zeros((1, objective.n_classes)), [0])
     at = objective.evaluate(start) if full else None
-    point, value = start, at.value if at else objective.value(start) if namespace(start).any(start != 0) else initial
+    point, value = (
+        start,
+        at.value if at else objective.value(start) if namespace(start).any(start != 0) else initial,
+    )
     history.record(value, math.nan)
     ceiling = 100 * max(value, initial)
     with progress.task("Descending", epochs) as advance, np.errstate(over="ignore", invalid="ignore"):
@@ -85,7 +104,9 @@ def solve(
                 at = objective.evaluate(_full_step(objective, point, at.gradient, rate))
                 point, value = at.point, at.value
             else:
-                point = _epoch(objective, point, np.random.default_rng(seed).permutation(used), batch_size, rate)
+                point = _epoch(
+                    objective, point, np.random.default_rng(seed).permutation(used), batch_size, rate
+                )
                 value = objective.value(point)
             if not value <= ceiling:
                 raise LinealError(

@@ -1,0 +1,33 @@
+"""The logistic-regression sweeps of the CLIP and DINOv2 papers, which are stated in scikit-learn's `C`."""
+
+from collections.abc import Callable
+
+#: Fits at one C, and gives the validation accuracy.
+Accuracy = Callable[[float], float]
+
+MAX_ITER = 1000
+HELD_OUT = 0.1
+
+
+def reg_for(C: float, n_rows: float, n_classes: int) -> float:
+    """scikit-learn sums its loss, halves its penalty, and has one row of weights for two classes."""
+    return (1 if n_classes == 2 else 0.5) / (C * n_rows)
+
+
+def dinov2(accuracy: Accuracy) -> None:
+    """45 values of C from 1e-6 to 1e5."""
+    for quarter in range(-24, 21):
+        accuracy(10 ** (quarter / 4))
+
+
+def clip(accuracy: Accuracy) -> None:
+    """1/C from 1e6 to 1e-6 in steps of two decades, halved around the peak down to an eighth of a decade."""
+    found = {eighth: accuracy(10 ** (eighth / 8)) for eighth in range(-48, 49, 16)}
+    for step in (8, 4, 2, 1):
+        peak = max(sorted(found), key=found.__getitem__)
+        found |= {
+            eighth: accuracy(10 ** (eighth / 8)) for eighth in (peak - step, peak + step) if abs(eighth) <= 48
+        }
+
+
+PROTOCOLS: dict[str, Callable[[Accuracy], None]] = {"clip": clip, "dinov2": dinov2}

@@ -1,0 +1,62 @@
+"""Hand a job to the Dask cluster at an address."""
+
+import mmap
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from lineal.errors import LinealError, import_extra
+from lineal.features.remote import extracting_on
+from lineal.linear.threads import slices
+
+_CHUNK_BYTES = 128 * 2**20
+
+
+@contextmanager
+def connected(address: str | None) -> Iterator[None]:
+    """Inside this block, features are extracted on the cluster, and `spread` puts rows there."""
+    if address is None:
+        yield
+        return
+    distributed = import_extra("distributed", "dask", "A scheduler")
+    try:
+        client = distributed.Client(address, timeout=10)
+    except (OSError, ValueError) as error:
+        raise LinealError(f"No Dask scheduler answers at {address!r}: {error}") from error
+    with client, extracting_on(client):
+        if not client.nthreads():
+            raise LinealError(
+                f"The scheduler at {address} has no workers. Start one with: dask worker {address}"
+            )
+        yield
+
+
+def _mapped_rows(path: str, offset: int, dtype: np.dtype, shape: tuple[int, ...], part: slice) -> np.ndarray:
+    try:
+        return np.memmap(path, dtype, "r", offset, shape)[part]
+    except FileNotFoundError as error:
+        raise LinealError(
+            f"A worker cannot see {path}. Keep the features on a disk that all share."
+        ) from error
+
+
+def spread(X: np.ndarray) -> Any:
+    """X as a Dask array. Workers map a whole feature file themselves; other rows are sent to them once."""
+    import dask.array
+    import distributed
+
+    client = distributed.get_client()
+    height = min(_CHUNK_BYTES // X[0].nbytes, -(-len(X) // sum(client.nthreads().values())))
+    parts = slices(len(X), height)
+    if isinstance(X, np.memmap) and X.filename and isinstance(X.base, mmap.mmap) and X.flags.c_contiguous:
+        futures = client.map(
+            partial(_mapped_rows, str(X.filename), X.offset, X.dtype, X.shape), parts, pure=False
+        )
+    else:
+        futures = client.scatter([np.asarray(X[part]) for part in parts], hash=False)
+        client.replicate(futures, n=2)
+    shapes = [(part.stop - part.start, X.shape[1]) for part in parts]
+    return dask.array.concatenate(list(map(partial(dask.array.from_delayed, dtype=X.dtype), futures, shapes)))

@@ -1,0 +1,75 @@
+import warnings
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from oracle import LOSSES, PENALTIES, make_problem, objective, optimum
+from sklearn.exceptions import ConvergenceWarning
+
+from lineal import LinearClassifier
+from lineal.linear.certificate import balance
+from lineal.linear.solvers import barrier
+
+PROBLEMS = {
+    "well-conditioned": (*make_problem(90, 6, 3), None),
+    "ill-conditioned": (*make_problem(90, 8, 4, decades=2), None),
+    "wide": (*make_problem(18, 40, 3), None),
+    "weighted": (*make_problem(80, 5, 2, decades=0.5), np.random.default_rng(1).exponential(size=80) ** 2),
+}
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("problem", PROBLEMS)
+@pytest.mark.parametrize("penalty", PENALTIES)
+@pytest.mark.parametrize("loss", LOSSES)
+def test_the_gap_is_never_below_the_true_error(loss, penalty, problem, fit_intercept):
+    X, y, weights = PROBLEMS[problem]
+    settings = {"loss": loss, "penalty": penalty, "reg": 1e-2, "beta": 0.5}
+    X = X.astype(np.float32)
+    best = optimum(X, y, weights=weights, fit_intercept=fit_intercept, **settings)
+    for dtype, max_iter in [(np.float64, None), (np.float32, None), (np.float64, 2), (np.float32, 8)]:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore" if max_iter else "error", ConvergenceWarning)
+            model = LinearClassifier(fit_intercept=fit_intercept, max_iter=max_iter, **settings)
+            model.fit(X.astype(dtype), y, sample_weight=weights)
+        value = objective(model.coef_, model.intercept_, X, y, weights=weights, **settings)
+        assert model.objective_ == pytest.approx(value, rel=3e-5)
+        assert (model.objective_ - best) / model.objective_ <= model.gap_ + 1e-9
+        assert max_iter or model.gap_ <= (1e-3 if loss == "hinge" else 1e-4)
+        assert abs(model.intercept_.sum()) < 1e-4
+        assert fit_intercept or not model.intercept_.any()
+
+
+@pytest.mark.parametrize("penalty", PENALTIES)
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("newton_cost", [0, np.inf], ids=["Newton alone", "descent alone"])
+def test_each_method_reaches_the_optimum_by_itself(monkeypatch, loss, penalty, newton_cost):
+    monkeypatch.setattr(barrier, "cost", lambda objective: newton_cost)
+    X, y = make_problem(120, 12, 3, decades=0.3, separation=0.4)
+    model = LinearClassifier(loss, penalty, reg=3e-2).fit(X, y)
+    assert -1e-6 <= 1 - optimum(X, y, loss, penalty, reg=3e-2) / model.objective_ <= model.gap_ + 1e-9
+    assert np.mean(model.coef_ == 0) == 0 if penalty == "l2" else np.mean(model.coef_ == 0) > 0.15
+
+
+@given(
+    st.sampled_from(LOSSES),
+    st.sampled_from(PENALTIES),
+    st.integers(2, 5),
+    st.integers(1, 12),
+    st.floats(-4, 1),
+    st.integers(0, 10**6),
+)
+def test_random_problems_end_certified(loss, penalty, n_classes, d, log_reg, seed):
+    X, y = make_problem(30, d, n_classes, decades=1, seed=seed)
+    model = LinearClassifier(loss, penalty, 10**log_reg).fit(X, y)
+    assert 1 - optimum(X, y, loss, penalty, 10**log_reg) / model.objective_ <= model.gap_ + 1e-9
+
+
+@given(arrays(float, (5, 5), elements=st.sampled_from([0.0, 1e-20, 1e-6, 0.1, 0.3, 1.0])))
+def test_balanced_flows_are_feasible(flows):
+    factors = balance(flows)
+    kept = flows * factors
+    assert ((factors >= 0) & (factors <= 1)).all()
+    np.testing.assert_allclose(kept.sum(axis=0), kept.sum(axis=1), rtol=0, atol=1e-13 * flows.sum())

@@ -1,0 +1,127 @@
+import numpy as np
+import pytest
+from oracle import LOSSES, PENALTIES, make_problem
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
+from sklearn.model_selection import GroupKFold, StratifiedKFold, cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from lineal import LinealError, LinealWarning, LinearClassifier, LinearClassifierCV
+from lineal.linear import cross_validated, protocols, search
+
+
+@pytest.mark.parametrize("preprocessor", [None, StandardScaler()])
+def test_held_out_scores_are_those_of_independent_fits(preprocessor):
+    X, y = make_problem(150, 8, 3, decades=1)
+    folds = StratifiedKFold(3, shuffle=True, random_state=0)
+    model = LinearClassifierCV([1e-2], folds, preprocessor=preprocessor, tol=1e-12).fit(X, y)
+    peer = make_pipeline(preprocessor, LogisticRegression(C=1 / (2e-2 * 100), tol=1e-10, max_iter=9999))
+    expected = cross_val_predict(peer, X, y, cv=folds, method="decision_function")
+    np.testing.assert_allclose(model.held_out_scores_, expected, atol=2e-3)
+    assert model.cv_results_["mean_accuracy"] == pytest.approx([np.mean(expected.argmax(1) == y)])
+    whole = make_pipeline(preprocessor, LinearClassifier(reg=1e-2, tol=1e-12)).fit(X, y)
+    np.testing.assert_allclose(model.predict_proba(X), whole.predict_proba(X), atol=1e-5)
+
+
+def test_random_labels_are_not_learned_from_the_held_out_rows():
+    rng = np.random.default_rng(0)
+    model = LinearClassifierCV().fit(rng.standard_normal((400, 1200)), np.arange(400) % 2)
+    assert model.cv_results_["mean_accuracy"].max() < 0.6
+
+
+@pytest.mark.parametrize("penalty", PENALTIES)
+@pytest.mark.parametrize("loss", LOSSES)
+def test_every_pair_chooses_well_and_gives_calibrated_probabilities(loss, penalty):
+    X, y = make_problem(2300, 10, 3)
+    model = LinearClassifierCV(loss=loss, penalty=penalty, cv=3).fit(X[:300], y[:300])
+    peer = LogisticRegression().fit(X[:300], y[:300])
+    assert model.gap_ <= 1e-3
+    assert model.score(X[300:], y[300:]) > peer.score(X[300:], y[300:]) - 0.025
+    assert log_loss(y[300:], model.predict_proba(X[300:])) < 1.15 * log_loss(
+        y[300:], peer.predict_proba(X[300:])
+    )
+
+
+def test_the_range_follows_the_scale_of_the_data(blobs):
+    X, y = blobs
+    assert LinearClassifierCV().fit(X * 1e4, y).reg_ == pytest.approx(
+        1e8 * LinearClassifierCV().fit(X, y).reg_
+    )
+
+
+@pytest.mark.parametrize("mistake", [1e-4, 1e3])
+def test_the_range_widens_until_the_best_is_inside(monkeypatch, mistake):
+    X, y = make_problem(200, 60, 3, separation=0.2)
+    expected = LinearClassifierCV().fit(X, y).reg_
+    monkeypatch.setattr(search, "typical_reg", lambda *arguments: expected * mistake)
+    model = LinearClassifierCV().fit(X, y)
+    assert model.cv_results_["reg"].min() < model.reg_ < model.cv_results_["reg"].max()
+    assert 0.2 < model.reg_ / expected < 5
+
+
+def test_a_strong_penalty_still_fits_the_bias():
+    X, y = np.random.default_rng(0).standard_normal((200, 3)), (np.arange(200) >= 20).astype(int)
+    model = LinearClassifierCV([1e3]).fit(X, y)
+    assert model.cv_results_["mean_accuracy"] == pytest.approx([0.9])
+    assert model.cv_results_["mean_loss"] == pytest.approx([0.325], abs=0.01)
+
+
+def test_a_class_of_one_is_named_and_kept(blobs):
+    X, y = np.vstack([blobs[0], np.full(10, 9.0)]), [*map(str, blobs[1]), "rare"]
+    with pytest.warns(LinealWarning, match="'rare'"):
+        model = LinearClassifierCV().fit(X, y)
+    assert np.isfinite(model.cv_results_["fold_accuracy"]).all()
+    assert np.isfinite(model.held_out_scores_[:-1]).all()
+    assert model.predict(X[-1:]) == ["rare"]
+
+
+def test_one_example_a_class():
+    with pytest.warns(LinealWarning):
+        model = LinearClassifierCV(loss="hinge").fit(np.eye(4), list("abcd"))
+    assert model.predict(np.eye(4)).tolist() == list("abcd")
+    with pytest.raises(LinealError, match="no probabilities"):
+        model.predict_proba(np.eye(4))
+
+
+def test_a_splitter_may_leave_a_class_out_of_a_fold(blobs):
+    model = LinearClassifierCV(cv=GroupKFold(3)).fit(*blobs, groups=blobs[1])
+    assert not model.cv_results_["mean_accuracy"].any()
+    assert np.isfinite(model.held_out_scores_).all()
+
+
+def test_without_refit_the_validation_rows_are_not_trained_on(blobs):
+    X, y = blobs
+    model = LinearClassifierCV(cv=[(np.arange(200), np.arange(200, 300))], refit=False).fit(X, y)
+    assert model.objective_ == pytest.approx(
+        LinearClassifier(reg=model.reg_).fit(X[:200], y[:200]).objective_, rel=1e-4
+    )
+    assert np.isnan(model.held_out_scores_[:200]).all()
+
+
+def test_wide_data_gives_the_same_results_in_the_span_of_its_rows(monkeypatch):
+    X, y = make_problem(60, 200, 3, separation=0.2)
+    direct = LinearClassifierCV([0.1], tol=1e-9).fit(X, y)
+    monkeypatch.setattr(cross_validated, "span_pays", lambda *arguments: True)
+    model = LinearClassifierCV([0.1], tol=1e-9).fit(X, y)
+    np.testing.assert_allclose(model.held_out_scores_, direct.held_out_scores_, atol=1e-2)
+    np.testing.assert_allclose(model.coef_, direct.coef_, atol=1e-4)
+
+
+def test_the_dinov2_sweep_refits_at_the_chosen_c():
+    X, y = make_problem(300, 10, 3)
+    model = LinearClassifierCV("dinov2", cv=0.1).fit(X, y)
+    np.testing.assert_allclose(model.cv_results_["C"], np.logspace(-6, 5, 45))
+    assert model.cv_results_["gap"].max() <= 1e-3
+    assert model.cv_results_["C"][model.cv_results_["mean_accuracy"].argmax()] == model.C_
+    peer = LogisticRegression(C=model.C_, tol=1e-10, max_iter=999).fit(X, y)
+    np.testing.assert_allclose(model.predict_proba(X), peer.predict_proba(X), atol=0.02)
+
+
+@pytest.mark.parametrize("peak", [-48, -13, 0, 7, 48])
+def test_the_clip_sweep_finds_a_peak_to_an_eighth_of_a_decade(peak):
+    tried = {}
+    protocols.clip(lambda C: tried.setdefault(round(8 * np.log10(C)), -abs(8 * np.log10(C) - peak)))
+    assert list(tried)[:7] == list(range(-48, 49, 16))
+    assert peak in tried
+    assert len(tried) <= 15

@@ -1,0 +1,94 @@
+"""Every source of rows gives the optimum that an array in memory gives."""
+
+import tracemalloc
+
+import array_api_strict
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from oracle import make_problem
+
+from lineal import LinearClassifier, LinearClassifierCV
+from lineal.linear import arrays, rows
+from lineal.linear.solvers import barrier
+
+SETTINGS = [
+    {},
+    {"loss": "hinge"},
+    {"loss": "squared-hinge", "penalty": "l1"},
+    {"penalty": "elastic-net", "fit_intercept": False},
+    {"solver": "minibatch", "epochs": 2},
+]
+
+
+def as_tensor(X):
+    return pytest.importorskip("torch").tensor(X, requires_grad=True)
+
+
+def as_strict(X):
+    return array_api_strict.asarray(X)
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(rows, "block_height", lambda X, n_classes: 100)
+
+
+@pytest.mark.parametrize("convert", [as_tensor, as_strict])
+@pytest.mark.parametrize("settings", SETTINGS, ids=str)
+def test_other_array_libraries(small_blocks, convert, settings):
+    X, y = make_problem(300, 70, 3, separation=0.2)
+    X = X.astype(np.float32)
+    expected = LinearClassifier(reg=2e-2, **settings).fit(X, y)
+    model = LinearClassifier(reg=2e-2, **settings).fit(convert(X), y)
+    assert model.objective_ == pytest.approx(expected.objective_, rel=1e-3)
+    assert np.mean(model.predict(convert(X)) == expected.predict(X)) > 0.98
+
+
+@pytest.mark.parametrize("convert", [as_tensor, as_strict])
+def test_cross_validation_and_newton_in_other_array_libraries(monkeypatch, blobs, convert):
+    X, y = blobs
+    assert LinearClassifierCV().fit(convert(X), y).reg_ == LinearClassifierCV().fit(X, y).reg_
+    monkeypatch.setattr(barrier, "cost", lambda objective: 0)
+    model = LinearClassifier("hinge", "l1").fit(convert(X), y)
+    assert model.objective_ == pytest.approx(LinearClassifier("hinge", "l1").fit(X, y).objective_, rel=1e-3)
+
+
+def test_reduced_precision_in_pytorch_is_suspended(blobs):
+    torch = pytest.importorskip("torch")
+    with torch.autocast("cpu"):
+        model = LinearClassifier(reg=1 / 600).fit(torch.tensor(blobs[0]).float(), torch.tensor(blobs[1]))
+    assert 300 * model.objective_ == pytest.approx(21.641987, rel=1e-4)
+
+
+@pytest.mark.parametrize("loss", ["softmax", "hinge"])
+def test_a_float16_memory_map_is_never_held_whole(tmp_path, monkeypatch, loss):
+    X, y = make_problem(60_000, 64, 4)
+    np.save(tmp_path / "X.npy", X.astype(np.float16))
+    expected = LinearClassifier(loss).fit(X.astype(np.float16).astype(np.float32), y)
+    monkeypatch.setattr(arrays, "SPILL_BYTES", 1000)
+    monkeypatch.setattr(rows, "block_height", lambda X, n_classes: 2000)
+    tracemalloc.start()
+    model = LinearClassifier(loss).fit(np.load(tmp_path / "X.npy", mmap_mode="r"), y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert model.objective_ == pytest.approx(expected.objective_, rel=1e-3)
+    assert peak < 4 * X.size
+
+
+@given(st.integers(1, 400), st.integers(1, 900), st.integers(1, 40))
+def test_tiled_products_are_the_plain_ones(n, d, n_classes):
+    rng = np.random.default_rng(n)
+    X, W, G = rng.random((n, d)), rng.random((n_classes, d)), rng.random((n_classes, n))
+    np.testing.assert_allclose(arrays.forward(X, W.T.copy()), W @ X.T)
+    np.testing.assert_allclose(arrays.backward(G, X), G @ X)
+
+
+@given(st.integers(1, 70))
+def test_inverse_cholesky(size):
+    rows = np.random.default_rng(size).standard_normal((2, size + 5, size))
+    matrices = rows.mT @ rows
+    np.testing.assert_allclose(
+        arrays.inverse_cholesky(matrices), np.linalg.inv(np.linalg.cholesky(matrices)), atol=1e-9
+    )
