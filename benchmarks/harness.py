@@ -73,7 +73,7 @@ def _child(prepare: Callable[..., Callable[[], Any]], arguments: tuple[Any, ...]
 def timed_child(
     prepare: Callable[..., Callable[[], T]], *arguments: Any, limit: float = PEER_LIMIT
 ) -> tuple[Timing, T | None]:
-    """In a fresh process, time the function that `prepare(*arguments)` returns, for at most `limit` seconds."""
+    """In a fresh process, time the function that `prepare(*arguments)` returns, up to `limit` seconds."""
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe()
     process = context.Process(target=_child, args=(prepare, arguments, theirs))

@@ -12,7 +12,7 @@ from lineal.data import open_data
 from lineal.features import Pixels
 
 FASHION, CIFAR10, CIFAR100 = "Fashion-MNIST", "CIFAR-10", "CIFAR-100"
-SMALL, EXPANDED, WIDE = "small", "expanded", "wide"
+SMALL, EXPANDED, WIDE, SMALL_WIDE = "small", "expanded", "wide", "small and wide"
 L2_REG = {FASHION: 1e-4, CIFAR10: 1e-3, CIFAR100: 1e-3, SMALL: 1e-3, EXPANDED: 1e-3, WIDE: 1e-3}
 
 
@@ -58,6 +58,7 @@ _LOADERS = {
     SMALL: lambda data: _some_embeddings(data, 5, 100),
     EXPANDED: _expanded,
     WIDE: lambda data: _pixels(data / "scenes", 100),
+    SMALL_WIDE: lambda data: tuple(part[::5].copy() for part in _pixels(data / "scenes", 32)),
 }
 
 

@@ -14,7 +14,7 @@ from benchmarks.fits import fit
 from benchmarks.harness import LINEAL, Row, allowance, race, timed_child, timed_process
 from benchmarks.peers.estimators import linear_svc, pytorch_minibatch
 
-REG = {problems.FASHION: 1e-4, problems.CIFAR10: 1e-2, problems.CIFAR100: 1e-2, problems.WIDE: 1e-2}
+REG = {problems.FASHION: 1e-4, problems.CIFAR10: 1e-2, problems.CIFAR100: 1e-2, problems.SMALL_WIDE: 1e-2}
 PEERS = {"hinge": ("Crammer-Singer", {"multi_class": "crammer_singer"}), "squared-hinge": ("LinearSVC", {})}
 
 
@@ -29,7 +29,7 @@ def run(data: Path) -> Iterator[Row]:
                 yield race(
                     f"{loss} + l2, {name}, reg {reg:g}", ours, {label: peer}, target, f"gap {model.gap_:.0e}"
                 )
-            ours, model = fit(problem, solver="minibatch", reg=problems.L2_REG[name], epochs=5)
+            ours, model = fit(problem, solver="minibatch", reg=reg, epochs=5)
             peer, _ = timed_child(pytorch_minibatch, problem.folder, model.reg, model.learning_rate_, 5)
             yield race(f"minibatch at 128, 5 epochs, {name}", ours, {"PyTorch": peer}, "2x")
     with TemporaryDirectory() as scratch:

@@ -1,7 +1,7 @@
 """`--protocol dinov2` on the CIFAR-100 embeddings, as a whole process.
 
 scikit-learn's time is nine times that of five of the 45 fits, the middle one of each nine. It has 1,000
-iterations and its default tolerance, which is looser than the paper's, and each fit is stopped after a minute.
+iterations and its default tolerance, which is looser than the paper's, and a minute for each fit.
 """
 
 import json

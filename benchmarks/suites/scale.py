@@ -41,9 +41,11 @@ def _out_of_core() -> Iterator[Row]:
         held, (model, _, _) = timed_child(measured_fit, problem.folder, REG)
         mapped, (objective, memory) = timed_child(_mapped_fit, problem.folder, None)
         tenth, (_, tenth_memory) = timed_child(_mapped_fit, problem.folder, len(problem.y) // 10)
-    result = f"{mapped.seconds / held.seconds:.2f}x the time; objectives differ by {abs(objective / model.objective_ - 1):.0e}"
+    difference = abs(objective / model.objective_ - 1)
+    result = f"{mapped.seconds / held.seconds:.2f}x the time; objectives differ by {difference:.0e}"
     yield Row("A 4 GB file with 1 GB allowed, 100 classes", str(mapped), f"in memory {held}", result, "1.5x")
-    result = f"{mapped.seconds / tenth.seconds:.1f}x the time; own memory {tenth_memory / 1e6:.0f} MB, then {memory / 1e6:.0f} MB"
+    result = f"{mapped.seconds / tenth.seconds:.1f}x the time; "
+    result += f"own memory {tenth_memory / 1e6:.0f} MB, then {memory / 1e6:.0f} MB"
     yield Row("10x the rows, mapped", str(mapped), f"131,000 rows {tenth}", result, "10x; flat")
 
 

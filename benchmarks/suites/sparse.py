@@ -14,10 +14,10 @@ from benchmarks.harness import Row
 from benchmarks.suites import margins
 
 REG = {
-    problems.FASHION: {"softmax": 1.7e-4, "hinge": 5e-4, "squared-hinge": 1e-3},
+    problems.FASHION: {"softmax": 1.7e-4, "hinge": 5e-4, "squared-hinge": 8e-4},
     problems.CIFAR10: {"softmax": 8e-5, "hinge": 4e-4, "squared-hinge": 8e-4},
-    problems.CIFAR100: {"softmax": 1.2e-3, "hinge": 1e-2, "squared-hinge": 2e-2},
-    problems.WIDE: {"softmax": 1e-4, "hinge": 1e-3, "squared-hinge": 1e-3},
+    problems.CIFAR100: {"softmax": 1.5e-3, "hinge": 1.7e-2, "squared-hinge": 3.5e-2},
+    problems.SMALL_WIDE: {"softmax": 1e-4, "hinge": 1e-3, "squared-hinge": 1e-3},
 }
 
 
@@ -32,7 +32,8 @@ def run(data: Path) -> Iterator[Row]:
                     if dense is None:
                         yield softmax_race(problem, ours, model, ("cyanure", "saga"), 3, "3x", kept)
                     else:
-                        result = f"{ours.seconds / dense.seconds:.1f}x its time under l2; gap {model.gap_:.0e}; {kept}"
+                        ratio = ours.seconds / dense.seconds
+                        result = f"{ratio:.1f}x its time under l2; gap {model.gap_:.0e}; {kept}"
                         yield Row(
                             f"{loss} + {penalty}, {name}, reg {reg:g}",
                             str(ours),

@@ -89,7 +89,7 @@ class Trainer:
     def validate(
         self, X: np.ndarray, y: np.ndarray, n_train: int, preprocessor: Preprocessor
     ) -> tuple[Solution, np.ndarray]:
-        """Likewise, where the rows after the first `n_train` choose `reg`. Only a protocol then trains on them."""
+        """Likewise, where the rows after the first `n_train` choose `reg`. Only a protocol refits on them."""
         search = self._search(self._needed(preprocessor))
         search.set_params(cv=[np.split(np.arange(len(X)), [n_train])], refit=bool(self.protocol))
         return _searched(search.fit(self._placed(X), y))

@@ -46,5 +46,5 @@ def test_the_seed_fixes_the_folds_and_repeats_reshuffle():
 
 @pytest.mark.parametrize("cv", [1, 1.5, "five", None])
 def test_bad_values_are_refused(cv):
-    with pytest.raises(LinealError, match="folds|fraction"):
+    with pytest.raises(LinealError, match=r"folds|fraction"):
         make_folds(cv, [0, 1, 0, 1])

@@ -45,5 +45,5 @@ def test_value_is_the_formula_and_the_conjugate_is_tight(name, scores, labels):
 
 @pytest.mark.parametrize("labels", [[0, 3], [0, -1], [0]])
 def test_bad_labels_are_refused(labels):
-    with pytest.raises(LinealError, match="(?i)labels"):
+    with pytest.raises(LinealError, match=r"(?i)labels"):
         losses.Softmax().value(np.zeros((2, 3)), labels)

@@ -1,7 +1,6 @@
 """`LinearClassifierCV`: choose `reg` on held-out rows, then fit on them all."""
 
 import warnings
-from dataclasses import replace
 from typing import Any, Self
 
 import array_api_compat as compat
@@ -20,7 +19,7 @@ from lineal.linear.folds import Fold, check_cv, make_folds
 from lineal.linear.inputs import as_rows, weigh_classes
 from lineal.linear.losses import Loss
 from lineal.linear.path import Path
-from lineal.linear.protocols import MAX_ITER, PROTOCOLS, reg_for
+from lineal.linear.protocols import PROTOCOLS, reg_for, try_candidate
 from lineal.linear.rows import Rows
 from lineal.linear.settings import Settings, require_choice, require_number
 from lineal.linear.span import Span, span_pays
@@ -172,10 +171,7 @@ class LinearClassifierCV(BaseLinearClassifier):
             rows = self._rows(X, classes, labels, training)[1]
         geometry = path.objective.geometry if self.preprocessor is None else None
         held = weigh_classes(self.class_weight, classes, labels, held)
-        settings = (
-            replace(path.settings, max_iter=self.max_iter or MAX_ITER) if self._protocol else path.settings
-        )
-        fold_path = Path(rows, len(classes), settings, geometry)
+        fold_path = Path(rows, len(classes), path.settings, geometry)
         return Split(fold_path, float(training.sum()), rows.relabelled(labels, held), held[held > 0])
 
     def _select(self, splits: list[Split], path: Path, labels: np.ndarray, given: np.ndarray) -> None:
@@ -210,7 +206,7 @@ class LinearClassifierCV(BaseLinearClassifier):
                     path.objective.n_classes,
                     float(np.mean([split.n_train for split in splits])),
                 )
-                PROTOCOLS[self._protocol](lambda C: validation.run(reg_for(C, n_rows, n_classes)).accuracy)
+                PROTOCOLS[self._protocol](lambda C: try_candidate(validation, reg_for(C, n_rows, n_classes)))
             elif listed:
                 search.walk(validation, listed)
             else:

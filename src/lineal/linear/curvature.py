@@ -41,7 +41,7 @@ def _moments(scorer: Scorer, block: Block) -> tuple[Array, Array]:
 
 
 def _draw(quantum: Array, projection: Array, seed: int, scorer: Scorer, block: Block) -> tuple[Any, ...]:
-    """Keep pair (class k, row i) with probability `h_ik / quantum_k`; it then stands for at least a quantum."""
+    """Keep (class k, row i) with probability `h_ik / quantum_k`, to stand for at least a quantum."""
     X = scorer.read(block)
     curvature = scorer.curvature(X, block)
     curvature *= cast(block.weights, X.dtype)
@@ -164,6 +164,8 @@ class Curvature:
             solved[..., :depth] = xp.permute_dims(lead, (1, 0, 2))
         if self._rest is None:
             return solved @ directions
+        if self._split:
+            return vectors * self._rest + (solved - along * self._rest) @ directions
         across = (vectors - along @ directions) * self._rest
         return across + (solved - across @ directions.T) @ directions
 

@@ -33,7 +33,7 @@ class Axes:
 
     directions: Array
     variances: Array
-    #: A variance per feature for what the directions leave out; None if they leave out nothing.
+    #: The variance that the directions leave out: of each feature, or one for all if standardised; or None.
     rest: Array
     scale: Array
 
@@ -143,7 +143,9 @@ class Geometry:
         rest = xp.maximum(variance - values @ (directions * directions), 1e-4 * variance)
         # What is left has variances from about the last axis's down to zero. To overstate them is safer.
         rest *= max(float(values[-1]) / float(xp.mean(rest)), 1.0)
-        return Axes(directions, values, rest, cast(scale, dtype))
+        return Axes(
+            directions, values, xp.mean(rest, keepdims=True) if standardised else rest, cast(scale, dtype)
+        )
 
     def _leading_span(self, parts: list[Array], rank: int) -> Array:
         """Orthonormal rows that span about the same space as the leading axes: one power iteration."""

@@ -32,8 +32,9 @@ class GradientCheck:
 
     def __str__(self) -> str:
         return (
-            f"{'Passed' if self.passed else 'Failed'}: the worst of {self.checked} entries is {self.index}, with "
-            f"analytic {self.analytic:.6g} and numerical {self.numerical:.6g} (relative error {self.relative_error:.1e})."
+            f"{'Passed' if self.passed else 'Failed'}: the worst of {self.checked} entries is {self.index}, "
+            f"with analytic {self.analytic:.6g} and numerical {self.numerical:.6g} "
+            f"(relative error {self.relative_error:.1e})."
         )
 
 

@@ -69,11 +69,15 @@ class Path:
     def value_at_start(self, reg: float) -> float:
         return replace(self.objective, penalty=self.settings.penalty_at(reg)).value(self._start)
 
-    def fit(self, reg: float, tol: float, certify: bool = True, first_epoch: int = 0) -> Fit:
+    def fit(
+        self, reg: float, tol: float, certify: bool = True, first_epoch: int = 0, max_iter: int | None = None
+    ) -> Fit:
         settings, rate = self.settings, None
         objective = replace(self.objective, penalty=settings.penalty_at(reg))
         if settings.solver == "auto":
-            solution = certified.solve(objective, self._start, tol, settings.max_iter, certify)
+            solution = certified.solve(
+                objective, self._start, tol, min(settings.max_iter, max_iter or settings.max_iter), certify
+            )
             self.objective, self._start = solution.objective, cast(solution.point, self._start.dtype)
         else:
             batch_size = settings.rows_per_step(objective.rows.shape[0])

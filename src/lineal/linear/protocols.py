@@ -2,16 +2,32 @@
 
 from collections.abc import Callable
 
+from lineal.linear.validation import Validation
+
 #: Fits at one C, and gives the validation accuracy.
 Accuracy = Callable[[float], float]
 
-MAX_ITER = 1000
 HELD_OUT = 0.1
+_MAX_ITER = 1000
+_FIRST_LOOK = 30
 
 
 def reg_for(C: float, n_rows: float, n_classes: int) -> float:
     """scikit-learn sums its loss, halves its penalty, and has one row of weights for two classes."""
     return (1 if n_classes == 2 else 0.5) / (C * n_rows)
+
+
+def try_candidate(validation: Validation, reg: float) -> float:
+    """The accuracy at `reg`. A slow candidate gets its full iterations only if it could still win.
+
+    Weak penalties take by far the longest, and are often many standard errors behind the best.
+    """
+    trial = validation.run(reg, _FIRST_LOOK)
+    best = max(other.accuracy for other in validation.trials.values())
+    error = (max(best * (1 - best), 0.01) / len(trial.hits)) ** 0.5
+    if any(fit.shortfall for fit in trial.fits) and trial.accuracy >= best - 4 * error:
+        trial = validation.run(reg, _MAX_ITER - _FIRST_LOOK)
+    return trial.accuracy
 
 
 def dinov2(accuracy: Accuracy) -> None:

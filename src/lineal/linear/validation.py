@@ -79,12 +79,11 @@ class Validation:
         self.row_weights = np.concatenate([split.weights for split in splits])
         self.trials: dict[float, Trial] = {}
 
-    def run(self, reg: float) -> Trial:
-        if reg in self.trials:
-            return self.trials[reg]
+    def run(self, reg: float, max_iter: int | None = None) -> Trial:
+        """Fit and measure every fold. A value that was run before goes on from where it stopped."""
         fits, hits, losses = [], [], []
         for index, split in enumerate(self.splits):
-            fits.append(self._fit(index, reg))
+            fits.append(self._fit(index, reg, max_iter))
             judged = list(_apply(partial(_judge, split.path.settings.loss), split, fits[-1]))
             hits.append(np.concatenate([part[0] for part in judged]))
             losses += [part[1] for part in judged]
@@ -111,17 +110,16 @@ class Validation:
         far = others[0] if others else near
         # On the line through the two nearest, going no further beyond them than they are apart.
         along = float(min(near / (far - near), 1.0)) if others else 0.0
-        first, second = offsets[near], offsets[far]
-        return first.weights + along * (first.weights - second.weights), first.bias + along * (
-            first.bias - second.bias
-        )
+        one, other = offsets[near], offsets[far]
+        weights = one.weights + along * (one.weights - other.weights)
+        return weights, one.bias + along * (one.bias - other.bias)
 
-    def _fit(self, index: int, reg: float) -> Fit:
+    def _fit(self, index: int, reg: float, max_iter: int | None) -> Fit:
         path = self.splits[index].path
         if path.settings.solver == "auto" and (guess := self._guess(index, reg)):
             path.start_from(*guess)
         with progress.reporting(None):
-            fit = path.fit(reg, self._tol, self._certify)
+            fit = path.fit(reg, self._tol, self._certify, max_iter=max_iter)
         return replace(
             fit, weights=fit.weights.astype(to_numpy(path.objective.rows.template).dtype), history={}
         )

@@ -154,7 +154,7 @@ def follow(objective: Objective, start: Array, tol: float) -> Iterator[Step]:
 
 
 def _sparsified(objective: Objective, at: Evaluation, height: float, tol: float) -> Array:
-    """A weight that belongs at zero costs only a few times the barrier's height; zero as many as is harmless."""
+    """A weight that belongs at zero costs a few times the barrier's height. Zero as many as is harmless."""
     weights = np.abs(to_numpy(at.point)[:, :-1]) * objective.penalty.absolute
     for threshold in (1000, 100, 10) if objective.penalty.absolute else ():
         point = to_numpy(at.point).copy()

@@ -1,5 +1,6 @@
 """Limited-memory BFGS: recent steps, and the changes of gradient that they caused, correct the curvature."""
 
+import weakref
 from collections.abc import Callable
 
 import numpy as np
@@ -21,7 +22,10 @@ class Memory:
         self._changes = xp.empty_like(self._steps)
         #: Entry (i, j) is `s_i . y_j` if pair i is no newer than pair j, and 0 otherwise.
         self._products = np.zeros((self._capacity,) * 2)
-        self._added = 0
+        self._added = self._imaged = 0
+        self._images: Array = None
+        self._imaged_by: Callable[[], Curvature | None] = lambda: None
+        self._inner, self._coupled_length = np.zeros((2 * self._capacity,) * 2), 0.0
 
     def __len__(self) -> int:
         return min(self._added, self._capacity)
@@ -31,7 +35,7 @@ class Memory:
         return (self._added - 1) % self._capacity
 
     def clear(self) -> None:
-        self._added = 0
+        self._added = self._imaged = 0
 
     def add(self, step: Array, change: Array) -> None:
         bend = dot(step, change)
@@ -77,23 +81,52 @@ class Memory:
         xp, count = self._xp, len(self)
         if not count:
             return (lambda vector: curvature.solve(vector[None, ...])[0, ...]), curvature.coupling
-        steps, changes = self._steps[:count, :], self._changes[:count, :]
-        coupling = xp.concat([curvature.coupling, xp.zeros_like(curvature.coupling[:1])])
-        coupled = xp.reshape(xp.reshape(steps, (count, *self._shape)) * coupling, steps.shape)
-        upper, lower = steps - self._solve_rows(curvature, coupled), self._solve_rows(curvature, changes)
+        self._bring_up_to_date(curvature)
+        new, size = self._newest, 2 * count
+        images, inner = self._images[:size, :], self._inner[:size, :size].copy()
         # Scale the model, and E with it, to agree with the newest pair.
-        new = self._newest
-        solved, change = lower[new, :] + steps[new, :] - upper[new, :], changes[new, :] + coupled[new, :]
-        gain = (1 + dot(coupled[new, :], steps[new, :])) / dot(solved, change)
-        coupled, lower = coupled / gain, lower * gain
-        corner = to_numpy(coupled @ lower.T) - self._products[:count, :count]
-        middle = np.block(
-            [[to_numpy(coupled @ upper.T), corner], [corner.T, -np.eye(count) - to_numpy(changes @ lower.T)]]
+        gain = (1 + self._coupled_length) / (
+            inner[2 * new + 1, 2 * new + 1]
+            + 2 * inner[2 * new, 2 * new + 1]
+            + self._coupled_length
+            - inner[2 * new, 2 * new]
         )
-        inverse, both = like(np.linalg.inv(middle), steps), xp.concat([upper, lower])
+        products = self._products[:count, :count]
+        inner[::2, ::2] /= gain
+        inner[::2, 1::2] -= products
+        inner[1::2, ::2] -= products.T
+        inner[1::2, 1::2] = -np.eye(count) - gain * inner[1::2, 1::2]
+        gains = np.tile([1, gain], count)
+        inverse = like(np.linalg.inv(inner) * gains * gains[:, None], images)
 
         def solve(vector: Array) -> Array:
-            correction = (inverse @ (both @ xp.reshape(vector, (-1,)))) @ both
-            return gain * curvature.solve(vector[None, ...])[0, ...] + xp.reshape(correction, self._shape)
+            correction = (inverse @ (images @ xp.reshape(vector, (-1,)))) @ images
+            return float(gain) * curvature.solve(vector[None, ...])[0, ...] + xp.reshape(
+                correction, self._shape
+            )
 
-        return solve, curvature.coupling / gain
+        return solve, curvature.coupling / float(gain)
+
+    def _bring_up_to_date(self, curvature: Curvature) -> None:
+        """Keep rows `s - A^-1 E s` and `A^-1 y` for each pair, and their products with each `E s` and `y`."""
+        xp, size = self._xp, 2 * len(self)
+        if self._images is None:
+            self._images = xp.concat([xp.zeros_like(self._steps)] * 2)
+        if self._imaged_by() is not curvature:
+            self._imaged_by, self._imaged = weakref.ref(curvature), 0
+        coupling = xp.concat([curvature.coupling, xp.zeros_like(curvature.coupling[:1])])
+        for age in range(max(self._imaged, self._added - len(self)), self._added):
+            slot = age % self._capacity
+            step, rows = self._steps[slot, :], slice(2 * slot, 2 * slot + 2)
+            coupled = xp.reshape(xp.reshape(step, self._shape) * coupling, (-1,))
+            pair = xp.stack([coupled, self._changes[slot, :]])
+            solved = self._solve_rows(curvature, pair)
+            self._images[rows, :] = xp.stack([step - solved[0, :], solved[1, :]])
+            products = to_numpy(xp.stack([self._images[:size, :] @ pair[row, :] for row in (0, 1)])).astype(
+                float
+            )
+            # `y . (s - A^-1 E s)` holds the wanted `E s . A^-1 y`, less `y . s`.
+            products[1, ::2] = to_numpy(self._steps[: len(self), :] @ pair[1, :]) - products[1, ::2]
+            self._inner[rows, :size], self._inner[:size, rows] = products, products.T
+            self._coupled_length = dot(coupled, step)
+        self._imaged = self._added

@@ -66,7 +66,7 @@ def _epoch(objective: Objective, point: Array, order: np.ndarray, batch_size: in
 
 
 def _bound(objective: Objective, point: Array, epochs: int) -> float:
-    """A bound from a rough point is loose, so the default solver tightens it, for a share of the run's cost."""
+    """A bound from a rough point is loose, so the default solver tightens it where that is affordable."""
     iterations = max(
         2 * epochs - 20, int(1e10 / Budget(objective.geometry, objective.n_classes, 4, False).one_pass)
     )
@@ -110,8 +110,8 @@ def solve(
                 value = objective.value(point)
             if not value <= ceiling:
                 raise LinealError(
-                    f"Training diverged in epoch {epoch}: the objective rose to {value:.3g}. Lower the learning "
-                    f"rate from {rate:.3g} to about {safe_learning_rate(objective, batch_size):.2g}."
+                    f"Training diverged in epoch {epoch}: the objective rose to {value:.3g}. Lower the "
+                    f"learning rate from {rate:.3g} to about {safe_learning_rate(objective, batch_size):.2g}."
                 )
             history.record(value, math.nan)
             advance(1)
