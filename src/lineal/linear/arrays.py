@@ -63,6 +63,12 @@ def cast(array: Array, dtype: Any) -> Array:
     return namespace(array).astype(array, dtype, copy=False)
 
 
+def transposed(matrix: Array) -> Array:
+    """The transpose, laid out row by row."""
+    xp = namespace(matrix)
+    return xp.reshape(xp.reshape(matrix.T, (-1,)), matrix.shape[::-1])
+
+
 def total(array: Array) -> float:
     """The sum of all entries, accumulated in float64."""
     xp = namespace(array)
@@ -142,7 +148,7 @@ def forward(X: Array, columns: Array) -> Array:
     """Class-major scores (K, n) from rows (n, d) and contiguous weights (d, K)."""
     height = _tile_height(X, columns.shape[1])
     if not height:
-        return columns.T @ X.T
+        return transposed(X @ columns) if columns.shape[1] <= 32 else columns.T @ X.T
     tiled = len(X) // height * height
     scores = np.empty((columns.shape[1], len(X)), X.dtype)
     scores[:, :tiled] = (X[:tiled].reshape(-1, height, X.shape[1]) @ columns).reshape(tiled, -1).T

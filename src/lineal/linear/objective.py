@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from lineal.linear.arrays import Array, backward, cast, dot, forward, like, namespace
+from lineal.linear.arrays import Array, backward, cast, dot, forward, like, namespace, transposed
 from lineal.linear.geometry import Geometry
 from lineal.linear.losses import Barrier, Loss, MarginLoss, StandIn, score_gradient_
 from lineal.linear.penalties import Penalty
@@ -123,9 +123,8 @@ class Objective:
         return cast(self.geometry.centre, xp.result_type(dtype, self.rows.template.dtype))
 
     def scorer(self, point: Array) -> Scorer:
-        xp = namespace(point)
         bias = point[:, -1:] - point[:, :-1] @ cast(self.centre_after(point.dtype), point.dtype)[:, None]
-        columns = xp.reshape(xp.reshape(point[:, :-1].T, (-1,)), (-1, self.n_classes))
+        columns = transposed(point[:, :-1])
         return Scorer(
             self.loss,
             self.stand_in,

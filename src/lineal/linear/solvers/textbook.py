@@ -11,7 +11,7 @@ import numpy as np
 
 from lineal import progress
 from lineal.errors import LinealError
-from lineal.linear.arrays import Array, backward, cast, forward, like, namespace, total
+from lineal.linear.arrays import Array, backward, cast, forward, like, namespace, total, transposed
 from lineal.linear.budget import Budget
 from lineal.linear.certificate import lower_bound, relative_gap
 from lineal.linear.losses import score_gradient_
@@ -49,20 +49,25 @@ def _full_step(objective: Objective, point: Array, gradient: Array, rate: float)
 def _epoch(objective: Objective, point: Array, order: np.ndarray, batch_size: int, rate: float) -> Array:
     xp, rows, penalty = namespace(point), objective.rows, objective.penalty
     weights, bias = (cast(part, point.dtype) for part in objective.coefficients(point))
+    columns, bias = transposed(weights), bias[:, None]
     labels = like(rows.labels[order], point, xp.int64)
-    shares = like(rows.weights[order] * len(order) * rate, point)
+    sizes = np.minimum(len(order) - np.arange(len(order)) // batch_size * batch_size, batch_size)
+    shares = like(rate * rows.weights[order] * len(order) / sizes, point)
     for first in range(0, len(order), batch_size):
         batch = slice(first, min(first + batch_size, len(order)))
         X = rows.take(order[batch])
-        scores = forward(X, weights.T)
-        scores += bias[:, None]
+        scores = forward(X, columns)
+        scores += bias
         gradient = score_gradient_(objective.loss.evaluate(scores, labels[batch])[1], labels[batch])
-        gradient *= shares[batch] / X.shape[0]
-        weights -= rate * penalty.gradient(weights)
-        weights -= backward(gradient, X)
+        gradient *= shares[batch]
+        if penalty.absolute:
+            columns -= rate * penalty.gradient(columns)
+        else:
+            columns *= 1 - 2 * rate * penalty.quadratic
+        columns -= backward(gradient, X).T
         if objective.fit_intercept:
-            bias -= xp.sum(gradient, axis=1)
-    return cast(objective.point(cast(weights, xp.float64), cast(bias, xp.float64)), point.dtype)
+            bias -= xp.sum(gradient, axis=1, keepdims=True)
+    return cast(objective.point(cast(columns.T, xp.float64), cast(bias[:, 0], xp.float64)), point.dtype)
 
 
 def _bound(objective: Objective, point: Array, epochs: int) -> float:
