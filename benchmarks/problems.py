@@ -1,7 +1,7 @@
 """The feature matrices that the solver is measured on: centred, float32, and saved for the peers."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -62,10 +62,14 @@ _LOADERS = {
 }
 
 
-@contextmanager
-def load(data: Path, name: str) -> Iterator[Problem]:
+def load(data: Path, name: str) -> AbstractContextManager[Problem]:
     X, y = _LOADERS[name](data)
     X -= X.mean(axis=0, dtype=np.float64).astype(np.float32)
+    return saved(name, X, y)
+
+
+@contextmanager
+def saved(name: str, X: np.ndarray, y: np.ndarray) -> Iterator[Problem]:
     with TemporaryDirectory() as folder:
         np.save(Path(folder, "X.npy"), X)
         np.save(Path(folder, "y.npy"), y)

@@ -7,14 +7,13 @@ best that scikit-learn reaches at lineal's value of C or at either neighbour.
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 from sklearn.model_selection import StratifiedKFold
 
 from benchmarks.harness import Row, allowance, race, timed, timed_child
 from benchmarks.peers.estimators import logistic, logistic_cv
-from benchmarks.problems import embeddings
+from benchmarks.problems import embeddings, saved
 from lineal import LinearClassifierCV
 
 CS = np.logspace(-4, 4, 10)
@@ -27,10 +26,8 @@ def run(data: Path) -> Iterator[Row]:
         X, y, X_test = X[rows] - X[rows].mean(axis=0), y[rows], X_test - X[rows].mean(axis=0)
         folds, regs = StratifiedKFold(5, shuffle=True, random_state=0), 1 / (2 * CS * 0.8 * n)
         ours, model = timed(partial(LinearClassifierCV(regs, folds).fit, X, y))
-        with TemporaryDirectory() as scratch:
-            folder = Path(scratch)
-            np.save(folder / "X.npy", X)
-            np.save(folder / "y.npy", y)
+        with saved("", X, y) as problem:
+            folder = problem.folder
             peer, accuracy = timed_child(
                 logistic_cv, folder, CS, folds, X_test, y_test, limit=allowance(ours, 15)
             )

@@ -120,9 +120,11 @@ def _parse_colours(text: str | None) -> tuple[float, float, float] | None:
     if text is None:
         return None
     try:
-        red, green, blue = map(float, text.split(","))
+        red, green, blue = map(float, text.split(",") if "," in text else [text] * 3)
     except ValueError as error:
-        raise LinealError(f"--mean and --std are three numbers such as 0.5,0.5,0.5, not {text!r}.") from error
+        raise LinealError(
+            f"--mean and --std are one number or three, such as 0.5,0.5,0.5, not {text!r}."
+        ) from error
     return red, green, blue
 
 

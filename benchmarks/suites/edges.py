@@ -1,0 +1,42 @@
+"""Awkward inputs, cut from the CIFAR-100 embeddings, against scikit-learn at the same error.
+
+Peers are stopped at twice lineal's time, or half a second if that is longer.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import problems
+from benchmarks.fits import fit, softmax_race
+from benchmarks.harness import Row
+
+
+def _cases(X: np.ndarray, y: np.ndarray) -> Iterator[tuple[str, np.ndarray, np.ndarray, float]]:
+    rng = np.random.default_rng(1)
+
+    def cut(counts: list[int]) -> tuple[np.ndarray, np.ndarray]:
+        rows = np.concatenate([np.flatnonzero(y == 99 - label)[:count] for label, count in enumerate(counts)])
+        return X[rows], 99 - y[rows]
+
+    yield "20 rows", *cut([5] * 4), 1e-3
+    yield "1 row a class", *cut([1] * 100), 1e-3
+    yield "5 rows a class", *cut([5] * 100), 1e-3
+    yield "100:1 imbalance", *cut([500, 500, 5, 5]), 1e-3
+    rows, labels = cut([200] * 20)
+    yield "2 classes", rows, labels % 2, 1e-3
+    yield "1,000 classes of 5", X[y < 10], np.argsort(np.argsort(y[y < 10], kind="stable")) // 5, 1e-3
+    for reg in (1e2, 1e-1, 1e-5, 1e-8):
+        yield "separable, 20 classes", rows, labels, reg
+    yield "non-negative", np.maximum(rows + 3, 0), labels, 1e-3
+    yield "scales from 1e-2 to 1e2", rows * 10 ** rng.uniform(-2, 2, 384), labels, 1e-3
+    yield "rank 20", rows[:, :20] @ rng.standard_normal((20, 384)), labels, 1e-3
+
+
+def run(data: Path) -> Iterator[Row]:
+    for name, X, y, reg in _cases(*problems.embeddings(data)):
+        with problems.saved(name, X.astype(np.float32), y) as problem:
+            yield softmax_race(
+                problem, *fit(problem, reg=reg), ("lbfgs", "newton-cg"), 2, "at most 20 ms slower"
+            )
