@@ -13,9 +13,9 @@ from lineal.big_arrays import map_rows
 from lineal.choices import check_device, on_device
 from lineal.errors import DataError
 from lineal.features.base import Representation
-from lineal.linear.calibration import probabilities
 from lineal.metrics import Evaluation, Scored
 from lineal.preprocessing import Preprocessor
+from lineal.probability import probabilities
 from lineal.samples import Sample, class_indices, held_out_sample, require_finite, require_representation
 
 if TYPE_CHECKING:

@@ -17,16 +17,16 @@ def photos(tmp_path):
     return [save(tmp_path / f"{seed}.jpg", smooth(seed, (320, 240))) for seed in range(5)]
 
 
-def test_each_part_is_its_own_features_at_unit_variance(photos):
-    parts = [Pixels(2), Pixels(100)]  # these decode a JPEG at different scales
+def test_each_part_is_its_own_features_with_a_covariance_of_unit_norm(photos):
+    parts = [Pixels(2), Pixels(20)]  # these decode a JPEG at different scales
     joined = Joined(parts).fit(photos)
     for part, block in zip(parts, np.split(joined.transform(photos), [12], axis=1), strict=True):
         alone = part.transform(photos)
-        assert np.allclose(block, alone / np.sqrt(alone.var(axis=0).sum()), rtol=1e-5)
+        assert np.allclose(block, alone / np.sqrt(np.linalg.norm(np.cov(alone.T, bias=True))), rtol=1e-5)
 
 
 def test_an_image_is_decoded_once_and_each_part_is_cached_alone(photos, monkeypatch):
-    joined = Joined([Pixels(2), Pixels(4)]).fit(photos)
+    joined = Joined([Pixels(2), Pixels(3)]).fit(photos)
     calls, picture_of = [], decode.picture_of
     monkeypatch.setattr(decode, "picture_of", lambda *args: calls.append(1) or picture_of(*args))
     Pixels(2).extract(photos[:2])
@@ -34,7 +34,7 @@ def test_an_image_is_decoded_once_and_each_part_is_cached_alone(photos, monkeypa
     result = joined.extract([*photos, "gone.jpg"])
     assert (len(calls), len(result.skipped)) == (5, 1)
     assert np.array_equal(result.features, joined.transform(photos))
-    assert Pixels(2).extract(photos).computed == Pixels(4).extract(photos).computed == 0
+    assert Pixels(2).extract(photos).computed == Pixels(3).extract(photos).computed == 0
 
 
 def test_a_constant_part_stays_finite():

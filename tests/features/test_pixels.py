@@ -35,7 +35,7 @@ def test_size_and_color_follow_the_images(images, size, color):
 @pytest.mark.parametrize("size", [(6, 5), (12, 10), (200, 160)])
 def test_every_kind_of_source_matches_pillow(tmp_path, color, size):
     picture = noise(size=size)
-    expected = Image.fromarray(picture).resize((12, 10), reducing_gap=3).convert("RGB" if color else "L")
+    expected = Image.fromarray(picture).resize((12, 10)).convert("RGB" if color else "L")
     pixels = Pixels((12, 10), color)
     for images in (
         [picture],

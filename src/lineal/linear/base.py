@@ -13,12 +13,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from lineal.errors import DataError, LinealError
 from lineal.linear.arrays import Array, gather, like, to_numpy
-from lineal.linear.calibration import probabilities
 from lineal.linear.geometry import require_finite
 from lineal.linear.inputs import as_rows, check_features, check_labels, check_weights
 from lineal.linear.path import Fit
 from lineal.linear.rows import Block, Rows
 from lineal.linear.settings import Settings, find_loss
+from lineal.probability import probabilities
 
 _MAX_ITER = 5000
 

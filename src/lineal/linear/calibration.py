@@ -1,22 +1,10 @@
-"""Probabilities from scores."""
+"""The temperature that turns a hinge model's scores into probabilities."""
 
 import numpy as np
 
-from lineal.errors import LinealError
 from lineal.linear.losses import Softmax
 
 _MOST_SCORES = 2**21
-
-
-def probabilities(scores: np.ndarray, temperature: float = 1.0) -> np.ndarray:
-    """The softmax of `scores / temperature`, row by row."""
-    if np.isnan(temperature):
-        raise LinealError(
-            "This model has no probabilities, as nothing could be held out to calibrate its scores. "
-            "Use the softmax loss, or two or more examples of a class."
-        )
-    shifted = np.exp((scores - scores.max(axis=-1, keepdims=True)) / temperature)
-    return shifted / shifted.sum(axis=-1, keepdims=True)
 
 
 def fit_temperature(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
