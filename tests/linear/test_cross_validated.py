@@ -84,8 +84,10 @@ def test_one_example_a_class():
         model.predict_proba(np.eye(4))
 
 
-def test_a_splitter_may_leave_a_class_out_of_a_fold(blobs):
-    model = LinearClassifierCV(cv=GroupKFold(3)).fit(*blobs, groups=blobs[1])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_splitter_may_leave_a_class_out_of_a_fold(blobs, n_classes):
+    y = blobs[1] % n_classes
+    model = LinearClassifierCV(cv=GroupKFold(n_classes)).fit(blobs[0], y, groups=y)
     assert not model.cv_results_["mean_accuracy"].any()
     assert np.isfinite(model.held_out_scores_).all()
 

@@ -180,6 +180,12 @@ def test_a_bad_setting_is_named(blobs, setting):
         LinearClassifier(**setting).fit(*blobs)
 
 
+@pytest.mark.parametrize("missing", [None, np.nan])
+def test_a_missing_label_is_named(missing):
+    with pytest.raises(LinealError, match="row 2 has"):
+        LinearClassifier().fit(np.eye(3), np.array(["a", "b", missing], object))
+
+
 def test_ties_go_to_the_first_class_and_low_scores_stay_finite(blobs):
     model = LinearClassifier().fit(*blobs)
     model.coef_[:], model.intercept_[:] = 0, -1000

@@ -41,6 +41,12 @@ def check_labels(y: Any, n_rows: int) -> np.ndarray:
         y = column_or_1d(y, warn=True)
         if y.dtype.kind == "f" and not np.isfinite(y).all():
             raise DataError(f"The label of row {np.argmin(np.isfinite(y))} is NaN or infinity.")
+        if y.dtype.kind == "O" and (
+            odd := [row for row, label in enumerate(y) if isinstance(label, str) != isinstance(y[0], str)]
+        ):
+            raise DataError(
+                f"Labels are of mixed kinds: row 0 has {y[0]!r}, but row {odd[0]} has {y[odd[0]]!r}."
+            )
         check_classification_targets(np.unique(y).repeat(2) if y.dtype.kind != "O" else y[:1])
     if len(y) != n_rows:
         raise DataError(f"X has {n_rows} rows but y has {len(y)} labels: inconsistent numbers of samples.")

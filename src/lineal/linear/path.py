@@ -11,7 +11,7 @@ from lineal.linear.penalties import Penalty
 from lineal.linear.rows import Rows
 from lineal.linear.settings import Settings
 from lineal.linear.solvers import certified, textbook
-from lineal.linear.solvers.solution import Solution
+from lineal.linear.solvers.solution import History, Solution
 
 # How far below the mean score a class with no weight is kept: it never wins, and its scores stay finite.
 _ABSENT_MARGIN = 30.0
@@ -74,7 +74,9 @@ class Path:
     ) -> Fit:
         settings, rate = self.settings, None
         objective = replace(self.objective, penalty=settings.penalty_at(reg))
-        if settings.solver == "auto":
+        if objective.n_classes == 1:
+            solution = Solution(self._start, 0.0, 0.0, 0, History(), objective)
+        elif settings.solver == "auto":
             solution = certified.solve(
                 objective, self._start, tol, min(settings.max_iter, max_iter or settings.max_iter), certify
             )
