@@ -156,18 +156,33 @@ class Curvature:
         return factors.mT @ factors
 
     def _solve_covariance(self, vectors: Array) -> Array:
+        """Invert each class's covariance; with many classes, half of them on each of two threads."""
+        n_classes = vectors.shape[1]
+        if not isinstance(vectors, np.ndarray) or n_classes < 32 or vectors.size * self._axes.rank < 2**24:
+            return self._solve_classes(vectors, slice(None))
+        halves = workers.map(partial(self._solve_classes, vectors), slices(n_classes, n_classes // 2 + 1))
+        return np.concatenate(list(halves), axis=1)
+
+    def _solve_classes(self, vectors: Array, part: slice) -> Array:
         xp, directions, depth = self._xp, self._axes.directions, self._depth
-        along = vectors @ directions.T
-        solved = along / self._diagonal
+
+        def times(stack: Array, matrix: Array) -> Array:
+            """As one product: a stacked one would read the matrix once for each vector."""
+            return xp.reshape(xp.reshape(stack, (-1, stack.shape[-1])) @ matrix, (*stack.shape[:-1], -1))
+
+        vectors = vectors[:, part, :]
+        along = times(vectors, directions.T)
+        solved = along / self._diagonal[part, :]
         if depth:
-            lead = xp.permute_dims(along[..., :depth], (1, 0, 2)) @ self._inverses
+            lead = xp.permute_dims(along[..., :depth], (1, 0, 2)) @ self._inverses[part, ...]
             solved[..., :depth] = xp.permute_dims(lead, (1, 0, 2))
         if self._rest is None:
-            return solved @ directions
-        if self._split:
-            return vectors * self._rest + (solved - along * self._rest) @ directions
-        across = (vectors - along @ directions) * self._rest
-        return across + (solved - across @ directions.T) @ directions
+            return times(solved, directions)
+        rest = self._rest[part, :]
+        if rest.shape[1] == 1:
+            return vectors * rest + times(solved - along * rest, directions)
+        across = (vectors - times(along, directions)) * rest
+        return across + times(solved - times(across, directions.T), directions)
 
     def solve(self, vectors: Array) -> Array:
         """The model's inverse applied to each of several points, (m, K, d + 1)."""
