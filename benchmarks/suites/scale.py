@@ -1,4 +1,4 @@
-"""Many classes, files larger than the memory allowed, and a cluster, on synthetic embeddings.
+"""Files larger than the memory allowed, and a cluster, on synthetic embeddings.
 
 The memory allowed is the limit on the process's data segment, which does not count the page cache. "Own
 memory" is the peak of what NumPy and Python allocate.
@@ -12,9 +12,9 @@ import tracemalloc
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks.fits import L2_PEERS, measured_fit, softmax_race
+from benchmarks.fits import measured_fit
 from benchmarks.harness import Row, timed, timed_child
-from benchmarks.problems import Problem, read, synthetic
+from benchmarks.problems import read, synthetic
 from lineal import LinearClassifier
 from lineal.scheduler import spread
 
@@ -27,13 +27,6 @@ def _mapped_fit(folder: Path, rows: int | None) -> Callable[[], tuple[float, int
     resource.setrlimit(resource.RLIMIT_DATA, (ALLOWED, ALLOWED))
     tracemalloc.start()
     return lambda: (LinearClassifier(reg=REG).fit(X, y).objective_, tracemalloc.get_traced_memory()[1])
-
-
-def _many_classes() -> Iterator[Row]:
-    with synthetic(100_000, 1000) as problem:
-        ours, (model, _, peak) = timed_child(measured_fit, problem.folder, REG)
-        problem = Problem("100,000 x 768, 1,000 classes", problem.X, problem.y, problem.folder)
-        yield softmax_race(problem, ours, model, L2_PEERS, 4, "4x; 3 GB", f"{peak / 1e9:.2f} GB in all")
 
 
 def _out_of_core() -> Iterator[Row]:
@@ -87,4 +80,3 @@ def _cluster() -> Iterator[Row]:
 def run(data: Path) -> Iterator[Row]:
     yield from _out_of_core()
     yield from _cluster()
-    yield from _many_classes()

@@ -4,6 +4,7 @@ import mmap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -52,9 +53,11 @@ def spread(X: np.ndarray) -> Any:
     height = min(_CHUNK_BYTES // X[0].nbytes, -(-len(X) // sum(client.nthreads().values())))
     parts = slices(len(X), height)
     if isinstance(X, np.memmap) and X.filename and isinstance(X.base, mmap.mmap) and X.flags.c_contiguous:
-        futures = client.map(
-            partial(_mapped_rows, str(X.filename), X.offset, X.dtype, X.shape), parts, pure=False
-        )
+        read = partial(_mapped_rows, str(X.filename), X.offset, X.dtype, X.shape)
+        futures = [
+            client.submit(read, part, workers=[worker], allow_other_workers=True, pure=False)
+            for part, worker in zip(parts, cycle(client.nthreads()), strict=False)
+        ]
     else:
         futures = client.scatter([np.asarray(X[part]) for part in parts], hash=False)
         client.replicate(futures, n=2)

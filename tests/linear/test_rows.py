@@ -55,6 +55,14 @@ def test_cross_validation_and_newton_in_other_array_libraries(monkeypatch, blobs
     assert model.objective_ == pytest.approx(LinearClassifier("hinge", "l1").fit(X, y).objective_, rel=1e-3)
 
 
+@pytest.mark.parametrize("convert", [as_tensor, as_strict])
+@pytest.mark.parametrize("loss", ["softmax", "hinge"])
+def test_many_classes_in_other_array_libraries(convert, loss):
+    X, y = make_problem(400, 80, 40, separation=0.3)
+    expected = LinearClassifier(loss, reg=1e-2).fit(X, y).objective_
+    assert LinearClassifier(loss, reg=1e-2).fit(convert(X), y).objective_ == pytest.approx(expected, rel=1e-3)
+
+
 def test_reduced_precision_in_pytorch_is_suspended(blobs):
     torch = pytest.importorskip("torch")
     with torch.autocast("cpu"):

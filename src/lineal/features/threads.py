@@ -1,8 +1,7 @@
 """One thread per core, fed a little ahead of whoever takes the results."""
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from threading import Event
@@ -11,6 +10,7 @@ from typing import TypeVar
 from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 
+from lineal.ahead import map_ahead
 from lineal.data.decode import quiet_decoders
 
 T = TypeVar("T")
@@ -27,13 +27,7 @@ class Threads:
 
     def map(self, function: Callable[[T], R], items: Iterable[T], ahead: int = 3) -> Iterator[R]:
         """Results in order. At most `ahead` items per thread are held at once."""
-        waiting: deque[Future[R]] = deque()
-        for item in items:
-            waiting.append(self.executor.submit(function, item))
-            while waiting and (len(waiting) > ahead * self.count or waiting[0].done()):
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
+        return map_ahead(self.executor, function, items, ahead * self.count)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from copy import copy
+from itertools import pairwise
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -61,16 +62,31 @@ class ClusterRows(Rows):
         filled = np.flatnonzero(X.chunks[0])
         self._edges = np.append(0, np.cumsum(X.chunks[0])[filled])
         self._arrays = self._client.compute(list(X.to_delayed()[filled, 0]))
+        distributed.wait(self._arrays)
         self._label(labels, weights)
+
+    def _homes(self) -> Iterator[list[str] | None]:
+        """A worker for each chunk: where it is, unless that worker already has its share."""
+        threads, holders = self._client.nthreads(), self._client.who_has(self._arrays)
+        room = {
+            worker: len(self._arrays) * count / sum(threads.values()) for worker, count in threads.items()
+        }
+        for array in self._arrays:
+            near = [worker for worker in holders[array.key] if room.get(worker, 0) >= 0.5]
+            home = max(near or room, key=room.__getitem__, default=None)
+            if home:
+                room[home] -= 1
+            yield [home] if home else None
 
     def _label(self, labels: np.ndarray, weights: np.ndarray) -> None:
         self.labels, self.weights = labels, weights / weights.sum()
-        self._chunks = [
-            self._client.submit(
-                _open, array, labels[start:stop], self.weights[start:stop], int(start), pure=False
-            )
-            for array, start, stop in zip(self._arrays, self._edges, self._edges[1:], strict=False)
-        ]
+        self._chunks = []
+        for array, home, (start, stop) in zip(
+            self._arrays, self._homes(), pairwise(self._edges), strict=True
+        ):
+            arguments = array, labels[start:stop], self.weights[start:stop], int(start)
+            placing = {"workers": home, "allow_other_workers": bool(home)}
+            self._chunks.append(self._client.submit(_open, *arguments, pure=False, **placing))
 
     def _submit(self, task: Callable[..., Any], function: Callable[[Block], Any]) -> list[Any]:
         # The function carries the weights. As a task's result it crosses to each worker once, and unlike

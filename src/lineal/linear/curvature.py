@@ -8,20 +8,21 @@ shared diagonal for the rest. `Plan` says how much of each a fit can afford.
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from lineal.linear.arrays import (
     Array,
     cast,
+    clip_,
     column_dot,
     inverse_cholesky,
     like,
     namespace,
-    take,
     to_numpy,
 )
+from lineal.linear.drawing import draw_rows
+from lineal.linear.families import Families, ties
 from lineal.linear.objective import Evaluation, Objective, Scorer, pull_back
 from lineal.linear.rows import Block
 from lineal.linear.threads import slices, workers
@@ -35,24 +36,11 @@ class Plan:
     draws: int
 
 
-def _moments(scorer: Scorer, block: Block) -> tuple[Array, Array]:
-    X = scorer.read(block)
-    return pull_back(scorer.curvature(X, block), X, block)
-
-
-def _draw(quantum: Array, projection: Array, seed: int, scorer: Scorer, block: Block) -> tuple[Any, ...]:
-    """Keep (class k, row i) with probability `h_ik / quantum_k`, to stand for at least a quantum."""
+def _moments(with_ties: bool, scorer: Scorer, block: Block) -> tuple[Array, ...]:
     X = scorer.read(block)
     curvature = scorer.curvature(X, block)
-    curvature *= cast(block.weights, X.dtype)
-    xp, n = namespace(X), X.shape[0]
-    # One lot a row, for all classes, so that they mostly draw the same rows.
-    lots = like(np.random.default_rng([seed, block.start]).random(n), X)
-    pairs = to_numpy(xp.nonzero(xp.reshape(curvature > quantum[:, None] * lots, (-1,)))[0])
-    classes, rows = np.divmod(pairs, n)
-    used = np.bincount(rows, minlength=n) > 0
-    masses = to_numpy(take(xp.reshape(curvature, (-1,)), pairs))
-    return classes, np.cumsum(used)[rows] - 1, masses, take(X, np.flatnonzero(used)) @ projection.T
+    tied = [ties(curvature, block)] if with_ties else []
+    return (*pull_back(curvature, X, block), *tied)
 
 
 class Curvature:
@@ -62,14 +50,14 @@ class Curvature:
     each feature that suits the proximal step's splitting.
     """
 
-    def __init__(self, objective: Objective, at: Evaluation, plan: Plan) -> None:
+    def __init__(self, objective: Objective, at: Evaluation, plan: Plan, families: bool) -> None:
         xp, dtype = namespace(at.point), at.point.dtype
         self._xp, self._fit_intercept = xp, objective.fit_intercept
         self._split = bool(objective.penalty.absolute)
         self._axes = axes = objective.geometry.axes(plan.rank, self._split, dtype)
         self._depth = min(plan.depth, axes.rank)
 
-        by_feature, mass = objective.sum(_moments, at.point)
+        by_feature, mass, *tied = objective.sum(partial(_moments, families), at.point)
         by_feature = objective.centred(by_feature, mass, dtype)
         # A class with no row near a boundary has no curvature, but a step may well bring one there.
         floor = 1e-3 * max(float(xp.mean(mass)), abs(at.smooth) / objective.n_classes) + 1e-30
@@ -90,62 +78,43 @@ class Curvature:
             (self._diagonal[:, tail:] - self._ridge) / axes.variances[tail:], axis=1, keepdims=True
         )
         self._rest = None if axes.rest is None else 1 / (level * axes.rest + self._ridge)
+        spreads = clip_(self._diagonal - self._ridge, 0.0)
+        self._families = (
+            Families(objective, at.point, tied[0], axes, self._mass, spreads, self._ridge) if tied else None
+        )
         self._solved_means = (
             None if self._fit_intercept else self._solve_covariance(self._means[None, ...])[0, ...]
         )
 
     def _factorise(self, objective: Objective, point: Array, draws: int) -> None:
-        xp, axes, n_classes = self._xp, self._axes, objective.n_classes
-        everything = draws >= objective.rows.shape[0]
-        quantum = self._mass[:, 0] * (0.0 if everything else 1 / draws)
-        projection = axes.directions / axes.scale
-        drawn = list(objective.map(partial(_draw, quantum, projection, objective.geometry.seed), point))
-        starts = np.cumsum([0] + [part[3].shape[0] for part in drawn])
-        classes = np.concatenate([part[0] for part in drawn])
-        rows = np.concatenate([part[1] + start for part, start in zip(drawn, starts, strict=False)])
-        masses = np.concatenate([part[2] for part in drawn])
-        coordinates = xp.concat([part[3] for part in drawn] + [xp.zeros_like(projection[:, :1].T)])
-        del drawn
-
-        # One table row per class, padded with pairs of no mass.
-        order = np.argsort(classes.astype(np.min_scalar_type(n_classes)), kind="stable")
-        counts = np.bincount(classes, minlength=n_classes)
-        filled = np.arange(max(counts.max(), 1)) < counts[:, None]
-        table, exact = np.zeros(filled.shape, np.int64), np.zeros(filled.shape)
-        table[filled], exact[filled] = rows[order], masses[order]
-        stands_for = np.maximum(exact, to_numpy(quantum)[:, None]) * filled
-        # The share of each class's mass that is guessed from a sample says how far to trust its block.
-        guessed = (stands_for - exact).sum(axis=1) / to_numpy(self._mass[:, 0])
+        """Set each class's diagonal on all the axes, and its inverse on the first `depth`."""
+        xp, axes, n_classes, mass = self._xp, self._axes, objective.n_classes, self._mass[:, 0]
+        quantum = mass * (0.0 if draws >= objective.rows.shape[0] else 1 / draws)
+        drawn = draw_rows(objective, point, quantum, axes.directions / axes.scale)
+        # The share of a class's mass that is guessed from a sample says how far to trust its block.
+        guessed = drawn.guessed / to_numpy(mass)
         doubt = like((guessed * max(self._depth, 16) / draws).clip(1e-4, 0.9)[:, None], point)
         origin = cast(objective.centre_after(point.dtype), point.dtype) / axes.scale
         centres = (self._means + origin) @ axes.directions.T
-
         self._diagonal = xp.empty_like(centres)
         self._inverses = xp.empty(
             (n_classes, self._depth, self._depth), dtype=point.dtype, device=point.device
         )
 
         def invert(part: slice) -> None:
-            width = max(counts[part].max(), 1)
-            sample = take(coordinates, table[part, :width])
-            sample -= centres[part, None, :]
-            sample *= like(np.sqrt(stands_for[part, :width, None]), sample)
-            own = column_dot(sample, sample)
+            sample = drawn.sample(part, centres[part, :])
             shared = self._mass[part, :] * axes.variances
-            self._diagonal[part, :] = 0.8 * own + 0.2 * shared + self._ridge
+            self._diagonal[part, :] = 0.8 * column_dot(sample, sample) + 0.2 * shared + self._ridge
             if self._depth:
                 self._inverses[part, ...] = self._invert(sample, self._diagonal[part, :], doubt[part, :])
 
-        size = max(filled.shape[1] * axes.rank, self._depth**2)
         on_host = isinstance(point, np.ndarray)
-        list(
-            (workers.map if on_host else map)(
-                invert, slices(n_classes, (2**19 if on_host else 2**26) // size)
-            )
-        )
+        size = max(drawn.places.shape[1] * axes.rank, self._depth**2)
+        parts = slices(n_classes, (2**19 if on_host else 2**26) // size)
+        list((workers.map if on_host else map)(invert, parts))
 
     def _invert(self, sample: Array, diagonal: Array, doubt: Array) -> Array:
-        """Invert the sample's covariance, drawn toward its diagonal, with that diagonal scaled to one."""
+        """Invert the sample's covariance, drawn toward its diagonal."""
         xp, depth = self._xp, self._depth
         lead, diagonal = sample[..., :depth], diagonal[:, :depth]
         blocks = lead.mT @ lead
@@ -199,6 +168,8 @@ class Curvature:
             resistance = 1 / self._mass[:, 0] + xp.vecdot(self._solved_means, self._means)
             weights -= (xp.vecdot(weights, self._means) / resistance)[..., None] * self._solved_means
         solved[..., :-1] = weights / scale
+        if self._families:
+            solved += self._families.solve(vectors)
         solved -= xp.mean(solved, axis=1, keepdims=True)
         if self._split:
             solved[..., :-1] += common[..., :-1] / self.coupling

@@ -40,7 +40,7 @@ class Loss(ABC):
 
         This default suits a sum of one term for each margin.
         """
-        return _couple(put_(self.curvature(slopes, labels), labels, 0.0), labels)
+        return couple(self.curvature(slopes, labels), labels)
 
     def stiffness(self, n_classes: int) -> float:
         """About the largest curvature in the scores, which sets the textbook solvers' learning rate."""
@@ -84,8 +84,9 @@ def _soft_ramp(z: Array, blur: float) -> Array:
     return namespace(z).where(z > 0, far, blur / far)
 
 
-def _couple(bending: Array, labels: Array) -> tuple[Array, Array]:
-    return put_(namespace(bending).zeros_like(bending), labels, 1.0), bending
+def couple(bending: Array, labels: Array) -> tuple[Array, Array]:
+    """The couplings of a sum of one term for each margin, from each term's second derivative."""
+    return put_(namespace(bending).zeros_like(bending), labels, 1.0), put_(bending, labels, 0.0)
 
 
 def _shortfalls_(scores: Array, labels: Array) -> Array:
@@ -211,7 +212,7 @@ class MarginLoss(Loss):
     def barrier_couplings(self, slopes: Array, labels: Array, barrier: Barrier) -> tuple[Array, Array]:
         squares = slopes * slopes
         stiffness = self.softness + barrier.height / ((self.cap - slopes) ** 2 + 1e-200)
-        return _couple(squares / (barrier.height + stiffness * squares), labels)
+        return couple(squares / (barrier.height + stiffness * squares), labels)
 
     def conjugate(self, slopes: Array) -> Array:
         linear = -namespace(slopes).sum(slopes, axis=0)

@@ -12,7 +12,7 @@ import numpy as np
 
 from lineal.linear.arrays import Array, backward, cast, dot, forward, like, namespace, transposed
 from lineal.linear.geometry import Geometry
-from lineal.linear.losses import Barrier, Loss, MarginLoss, StandIn, score_gradient_
+from lineal.linear.losses import Barrier, Loss, MarginLoss, StandIn, couple, score_gradient_
 from lineal.linear.penalties import Penalty
 from lineal.linear.rows import Block, Rows
 
@@ -56,6 +56,8 @@ class Scorer:
         slopes = self.evaluate(X, block)[0]
         if isinstance(self.stand_in, Barrier) and isinstance(self.loss, MarginLoss):
             return self.loss.barrier_couplings(slopes, block.labels, self.stand_in)
+        if isinstance(self.stand_in, StandIn) and isinstance(self.loss, MarginLoss):
+            return couple(self.loss.curvature(slopes, block.labels, self.stand_in.width), block.labels)
         return self.loss.couplings(slopes, block.labels)
 
     def slopes(self, block: Block) -> Array:

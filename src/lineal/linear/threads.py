@@ -7,15 +7,15 @@ and threadpoolctl set their number.
 
 import os
 import threading
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from contextvars import copy_context
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
+
+from lineal.ahead import map_ahead
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -24,6 +24,10 @@ R = TypeVar("R")
 @cache
 def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
+
+
+def _one_blas_thread() -> Any:
+    return _blas().limit(limits=1)
 
 
 class _Workers:
@@ -44,8 +48,12 @@ class _Workers:
         with self._lock:
             if not self._users:
                 self._count = min((library["num_threads"] for library in _blas().info()), default=1)
-                self._held.enter_context(_blas().limit(limits=1))
-                self._pool = self._held.enter_context(ThreadPoolExecutor(self._count))
+                # Not as a context, which only the thread that entered it can leave.
+                self._held.callback(_one_blas_thread().restore_original_limits)
+                # Some builds of the BLAS keep a count for each thread.
+                self._pool = self._held.enter_context(
+                    ThreadPoolExecutor(self._count, initializer=_one_blas_thread)
+                )
             self._users += 1
         try:
             yield
@@ -59,15 +67,8 @@ class _Workers:
     def map(self, function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
         """Results in order, with only a few computed ahead of the consumer."""
         if self._pool is None or self._count == 1 or len(items) == 1:
-            yield from map(function, items)
-            return
-        ahead: deque[Future[R]] = deque()
-        for item in items:
-            ahead.append(self._pool.submit(copy_context().run, function, item))
-            if len(ahead) > 3 * self._count:
-                yield ahead.popleft().result()
-        while ahead:
-            yield ahead.popleft().result()
+            return map(function, items)
+        return map_ahead(self._pool, function, items, 3 * self._count)
 
 
 workers = _Workers()

@@ -5,6 +5,7 @@ import math
 from lineal.linear.arrays import Array, cast, dot, namespace
 from lineal.linear.budget import Budget
 from lineal.linear.curvature import Curvature, Plan
+from lineal.linear.families import LEAST_CLASSES
 from lineal.linear.objective import Evaluation, Objective
 from lineal.linear.solvers.memory import Memory
 from lineal.linear.solvers.proximal import predicted_change, proximal_step
@@ -85,7 +86,10 @@ class Descent:
         if self._built_value > 2 * self.at.smooth:
             self._memory.clear()
         plan, self._model = self._budget.plan(self.spent), None
-        self._model = Curvature(self.objective, self.at, plan), plan
+        # Which classes are confused shows only after a few steps.
+        families = self.objective.n_classes >= LEAST_CLASSES and self.spent > 3 * self._budget.one_pass
+        families = families and self.objective.fit_intercept and not self._sparse
+        self._model = Curvature(self.objective, self.at, plan, families), plan
         self._built_at, self._built_value, self._changed = self.spent, self.at.smooth, False
 
     def _direction(self, gradient: Array) -> tuple[Array, float]:
