@@ -20,8 +20,8 @@ def chase(
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
         if "started\n" not in iter(process.stdout.readline, ""):
             raise RuntimeError(f"{peer} did not start: run {' '.join(map(str, command))}")
-        # The limit is on the peer's own clock, and cyanure's leaves out its costly logging.
-        watchdog = threading.Timer((4 if peer == "cyanure" else 1.5) * limit + 2, process.kill)
+        # The limit is on the peer's own clock, which leaves out cyanure's logging and saga's earlier runs.
+        watchdog = threading.Timer(limit + min(3 * limit + 2, 40), process.kill)
         watchdog.start()
         seconds = 0.0
         try:

@@ -56,9 +56,9 @@ class Pixels(Representation):
             return any(answers)
 
     def _min_side(self) -> int:
-        return 8 * max(
-            self.size_
-        )  # so wide a margin that an exported model, which resizes the whole image, agrees
+        """Small sizes get a wide margin, so that an exported model, which resizes the whole image, agrees."""
+        side = max(self.size_)
+        return max(side * 3 // 2, min(8 * side, 256))
 
     def _prepare(self, image: Image.Image) -> np.ndarray:
         image = image.resize(self.size_, Image.Resampling.BICUBIC)
