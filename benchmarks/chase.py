@@ -30,8 +30,8 @@ def chase(
                     return Timing(seconds or float(report[2]))
                 seconds = float(report[2])
                 if seconds >= limit:
-                    break
-            return Timing(seconds or limit, finished=False)
+                    return Timing(seconds, finished=False)
+            return Timing(seconds or limit, finished=False, gave_up=process.wait() == 0)
         finally:
             watchdog.cancel()
             process.kill()

@@ -20,8 +20,12 @@ class Timing:
     seconds: float
     finished: bool = True
     output: str = ""
+    #: It ended by itself, short of the goal, so it is not in the race.
+    gave_up: bool = False
 
     def __str__(self) -> str:
+        if self.gave_up:
+            return f"gave up at {self.seconds:.3g} s"
         return f"{'' if self.finished else '> '}{self.seconds:{',.0f' if self.seconds >= 100 else '.3g'}} s"
 
 
@@ -100,7 +104,7 @@ def allowance(ours: Timing, ratio: float) -> float:
 
 def race(work: str, ours: Timing, peers: dict[str, Timing], target: str, note: str = "") -> Row:
     """Compare with the fastest peer. A peer that was stopped gives a lower bound."""
-    fastest = min(peers.values(), key=lambda timing: timing.seconds)
+    fastest = min(peers.values(), key=lambda timing: (timing.gave_up, timing.seconds))
     ratio = f"{'' if fastest.finished else '> '}{fastest.seconds / ours.seconds:.1f}x"
     listed = "; ".join(f"{name} {timing}" for name, timing in peers.items())
     return Row(work, str(ours), listed, f"{ratio}; {note}" if note else ratio, target)
