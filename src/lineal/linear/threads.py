@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -26,10 +26,6 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
-def _one_blas_thread() -> Any:
-    return _blas().limit(limits=1)
-
-
 class _Workers:
     """The BLAS's thread count belongs to the process, so fits that overlap share one pool and one limit."""
 
@@ -39,30 +35,32 @@ class _Workers:
     def reset(self) -> None:
         self._lock = threading.Lock()
         self._users = 0
-        self._held = ExitStack()
+        self._limited = False
         self._pool: ThreadPoolExecutor | None = None
         self._count = 1
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        with self._lock:
-            if not self._users:
-                self._count = min((library["num_threads"] for library in _blas().info()), default=1)
-                # Not as a context, which only the thread that entered it can leave.
-                self._held.callback(_one_blas_thread().restore_original_limits)
-                # Some builds of the BLAS keep a count for each thread.
-                self._pool = self._held.enter_context(
-                    ThreadPoolExecutor(self._count, initializer=_one_blas_thread)
-                )
-            self._users += 1
-        try:
-            yield
-        finally:
+        with ExitStack() as leaving:
             with self._lock:
-                self._users -= 1
                 if not self._users:
-                    self._pool = None
-                    self._held.close()
+                    self._count = min((library["num_threads"] for library in _blas().info()), default=1)
+                    self._pool = ThreadPoolExecutor(self._count)
+                self._users += 1
+                leaving.callback(self._leave)
+                # Only the thread that set a limit can lift it, so one fit at a time holds it, until it ends.
+                if not self._limited:
+                    self._limited = True
+                    leaving.callback(setattr, self, "_limited", False)
+                    leaving.enter_context(_blas().limit(limits=1))
+            yield
+
+    def _leave(self) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users and self._pool:
+                self._pool.shutdown(cancel_futures=True)
+                self._pool = None
 
     def map(self, function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
         """Results in order, with only a few computed ahead of the consumer."""
