@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from lineal.errors import DataError, LinealError, LinealWarning
+from lineal.finite import require_finite
 
 METHODS = ("none", "center", "minmax", "mean-normalize", "standardize", "decorrelate", "whiten")
 ROTATIONS = ("decorrelate", "whiten")
@@ -87,7 +88,7 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         apply = np.matmul if rotates else np.multiply
         size = _PRODUCT_BLOCK if rotates else _CACHE_BLOCK
         for part, centred in _centred_blocks(rows, self.offset_, factor.dtype, size):
-            _check_finite(centred, part.start)
+            require_finite(centred, part.start)
             apply(centred, factor, out=result[part])
         return result
 
@@ -155,18 +156,12 @@ def _centred_blocks(
         yield part, np.subtract(rows[part], offset, out=buffer[: len(rows[part])], dtype=np.float64)
 
 
-def _check_finite(block: np.ndarray, first_row: int) -> None:
-    finite = np.isfinite(block).all(axis=1)
-    if not finite.all():
-        raise DataError(f"Row {first_row + finite.argmin()} of the features holds NaN or infinity.")
-
-
 def _mean(rows: np.ndarray, shares: np.ndarray) -> np.ndarray:
     # Summing differences from one row makes the mean of a constant column exact.
     anchor = rows[shares.argmax()].astype(np.float64)
     total = np.zeros_like(anchor)
     for part in _blocks(rows, _CACHE_BLOCK):
-        _check_finite(rows[part], part.start)
+        require_finite(rows[part], part.start)
         with np.errstate(invalid="ignore"):  # a bad anchor is reported when its block comes
             total += shares[part] @ (rows[part] - anchor)
     return anchor + total

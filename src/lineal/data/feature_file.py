@@ -17,6 +17,7 @@ import numpy as np
 
 from lineal.data.dataset import Dataset, Recipe, Split, labelled
 from lineal.errors import DataError
+from lineal.finite import require_finite
 
 FORMAT = 1
 ENDINGS = {"train": "", "val": "_val", "test": "_test"}
@@ -89,7 +90,7 @@ def _split(path: Path, arrays: Mapping[str, np.ndarray], end: str, recipe: Recip
         return labelled(X, labels)
     if X.dtype not in (np.float16, np.float32, np.float64):
         X = X.astype(np.result_type(X.dtype, np.float32))
-    _check_finite(f"X{end} in {path}", X)
+    require_finite(X, name=f"X{end} in {path}")
     digests, paths = (arrays.get(name + end) for name in ("digests", "paths"))
     return Split(
         labels,
@@ -113,10 +114,3 @@ def _labels(place: str, y: np.ndarray, classes: np.ndarray | None) -> np.ndarray
             )
         y = classes[y]
     return np.char.decode(y, errors="replace") if y.dtype.kind == "S" else y
-
-
-def _check_finite(place: str, X: np.ndarray) -> None:
-    step = max(1, 2**20 // X.shape[1])
-    for start in range(0, len(X), step):
-        if not (finite := np.isfinite(X[start : start + step])).all():
-            raise DataError(f"Row {start + finite.all(axis=1).argmin()} of {place} has NaN or infinity.")
