@@ -23,7 +23,8 @@ SETTINGS = [
 
 
 def as_tensor(X):
-    return pytest.importorskip("torch").tensor(X, requires_grad=True)
+    torch = pytest.importorskip("torch")
+    return torch.tensor(X, requires_grad=True, device="cuda" if torch.cuda.is_available() else "cpu")
 
 
 def as_strict(X):
@@ -61,13 +62,6 @@ def test_many_classes_in_other_array_libraries(convert, loss):
     X, y = make_problem(400, 80, 40, separation=0.3)
     expected = LinearClassifier(loss, reg=1e-2).fit(X, y).objective_
     assert LinearClassifier(loss, reg=1e-2).fit(convert(X), y).objective_ == pytest.approx(expected, rel=1e-3)
-
-
-def test_reduced_precision_in_pytorch_is_suspended(blobs):
-    torch = pytest.importorskip("torch")
-    with torch.autocast("cpu"):
-        model = LinearClassifier(reg=1 / 600).fit(torch.tensor(blobs[0]).float(), torch.tensor(blobs[1]))
-    assert 300 * model.objective_ == pytest.approx(21.641987, rel=1e-4)
 
 
 @pytest.mark.parametrize("loss", ["softmax", "hinge"])

@@ -4,7 +4,6 @@ A function whose name ends in an underscore may overwrite its first argument; us
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import chain
 from typing import Any, TypeAlias
 
@@ -31,23 +30,6 @@ def to_numpy(array: Array) -> np.ndarray:
     if compat.is_dask_array(array):
         return array.compute()
     return np.asanyarray(array) if namespace(array) is np else np.from_dlpack(array)
-
-
-@contextmanager
-def full_precision(array: Array) -> Iterator[None]:
-    """A caller may have let PyTorch round float32 products to 10 bits, which would void the certificate."""
-    if not compat.is_torch_array(array):
-        yield
-        return
-    import torch
-
-    before = torch.get_float32_matmul_precision()
-    torch.set_float32_matmul_precision("highest")
-    try:
-        with torch.autocast(array.device.type, enabled=False):
-            yield
-    finally:
-        torch.set_float32_matmul_precision(before)
 
 
 def like(values: Any, model: Array, dtype: Any = None) -> Array:

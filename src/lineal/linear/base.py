@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from lineal.errors import DataError, LinealError
 from lineal.linear.arrays import Array, gather, like, to_numpy
+from lineal.linear.devices import full_precision
 from lineal.linear.geometry import require_finite
 from lineal.linear.inputs import as_rows, check_features, check_labels, check_weights
 from lineal.linear.path import Fit
@@ -24,7 +25,7 @@ _MAX_ITER = 5000
 
 
 def _block_scores(weights: Array, bias: Array, block: Block) -> np.ndarray:
-    with np.errstate(invalid="ignore"):
+    with np.errstate(invalid="ignore"), full_precision(weights):
         return to_numpy(block.read(weights.dtype) @ weights.T + bias)
 
 

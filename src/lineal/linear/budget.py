@@ -8,6 +8,7 @@ floating-point operations, never timed, so that a fit is repeatable.
 from dataclasses import dataclass
 
 from lineal.linear.curvature import Plan
+from lineal.linear.devices import room
 from lineal.linear.geometry import Geometry
 
 _BLOCK_BYTES = 200 * 2**20
@@ -32,6 +33,9 @@ class Budget:
     @property
     def _d(self) -> int:
         return self.geometry.rows.shape[1]
+
+    def _numbers_in(self, allowance: int) -> int:
+        return allowance * room(self.geometry.mean) // self.itemsize
 
     @property
     def one_pass(self) -> float:
@@ -68,14 +72,14 @@ class Budget:
             plan
             for plan in plans
             if self.build(plan) <= allowance
-            and self.n_classes * plan.depth**2 * self.itemsize <= _BLOCK_BYTES
+            and self.n_classes * plan.depth**2 <= self._numbers_in(_BLOCK_BYTES)
         ]
         return max(fitting, key=lambda plan: plan.depth, default=plans[0])
 
     def _rank(self) -> int:
         known = self.geometry.rank(self.standardised)
         allowance = max(8 * self.one_pass, 0.3 * self.geometry.spent, 2 * _OVERHEAD)
-        most = min(self._d, _MOST_AXES, _DRAWN_BYTES // (self.itemsize * self._d))
+        most = min(self._d, _MOST_AXES, self._numbers_in(_DRAWN_BYTES) // self._d)
         if self._d > 64:
             most = min(most, self._n)
         ladder = self._ladder(max(most, 1))
@@ -84,8 +88,8 @@ class Budget:
 
     def _with_depth(self, rank: int, depth: int) -> Plan:
         draws = max(4 * depth, 64, min(512, self._n // (4 * self.n_classes)))
-        if min(self.n_classes * draws, self._n) * rank * self.itemsize > _DRAWN_BYTES:
-            draws = max(_DRAWN_BYTES // (self.n_classes * rank * self.itemsize), 16)
+        if min(self.n_classes * draws, self._n) * rank > self._numbers_in(_DRAWN_BYTES):
+            draws = max(self._numbers_in(_DRAWN_BYTES) // (self.n_classes * rank), 16)
         return Plan(rank, depth if depth <= draws / 2 else 0, draws)
 
     @staticmethod

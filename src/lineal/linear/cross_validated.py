@@ -12,9 +12,10 @@ from lineal import progress
 from lineal.big_arrays import take_rows
 from lineal.errors import DataError, LinealError, LinealWarning
 from lineal.linear import search
-from lineal.linear.arrays import Array, full_precision, gather, like, namespace, to_numpy
+from lineal.linear.arrays import Array, gather, like, namespace, to_numpy
 from lineal.linear.base import BaseLinearClassifier
 from lineal.linear.calibration import fit_temperature
+from lineal.linear.devices import full_precision
 from lineal.linear.folds import Fold, check_cv, make_folds
 from lineal.linear.inputs import as_rows, weigh_classes
 from lineal.linear.losses import Loss

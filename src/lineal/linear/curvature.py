@@ -21,6 +21,7 @@ from lineal.linear.arrays import (
     namespace,
     to_numpy,
 )
+from lineal.linear.devices import room
 from lineal.linear.drawing import draw_rows
 from lineal.linear.families import Families, ties
 from lineal.linear.objective import Evaluation, Objective, Scorer, pull_back
@@ -110,7 +111,7 @@ class Curvature:
 
         on_host = isinstance(point, np.ndarray)
         size = max(drawn.places.shape[1] * axes.rank, self._depth**2)
-        parts = slices(n_classes, (2**19 if on_host else 2**26) // size)
+        parts = slices(n_classes, (2**19 if on_host else 2**23 * room(point)) // size)
         list((workers.map if on_host else map)(invert, parts))
 
     def _invert(self, sample: Array, diagonal: Array, doubt: Array) -> Array:

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.utils.metaestimators import available_if
 
 from lineal.errors import DataError, LinealError
-from lineal.linear.arrays import full_precision
 from lineal.linear.base import BaseLinearClassifier
+from lineal.linear.devices import full_precision
 from lineal.linear.inputs import as_rows, check_features, check_labels, check_weights, weigh_classes
 from lineal.linear.losses import Loss
 from lineal.linear.path import Path

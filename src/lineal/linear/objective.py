@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from lineal.linear.arrays import Array, backward, cast, dot, forward, like, namespace, transposed
+from lineal.linear.devices import tensor_cores
 from lineal.linear.geometry import Geometry
 from lineal.linear.losses import Barrier, Loss, MarginLoss, StandIn, couple, score_gradient_
 from lineal.linear.penalties import Penalty
@@ -85,6 +86,11 @@ def _loss_and_gradient(scorer: Scorer, block: Block) -> tuple[Any, ...]:
     return (*pull_back(score_gradient_(slopes, block.labels), X, block), *totals)
 
 
+def _roughly(function: Callable[[Block], R], block: Block) -> R:
+    with tensor_cores():
+        return function(block)
+
+
 @dataclass(frozen=True)
 class Evaluation:
     point: Array
@@ -111,6 +117,8 @@ class Objective:
     penalty: Penalty
     fit_intercept: bool
     stand_in: StandIn | Barrier | None = None
+    #: Whether passes run on tensor cores. What they give can steer a solver, but proves nothing.
+    rough: bool = False
 
     def zeros(self) -> Array:
         return like(np.zeros((self.n_classes, self.rows.shape[1] + 1)), self.rows.template)
@@ -135,11 +143,15 @@ class Objective:
             self._shift(point.dtype) if self.geometry.distant else None,
         )
 
+    def _at(self, function: Callable[[Scorer, Block], R], point: Array) -> Callable[[Block], R]:
+        bound = partial(function, self.scorer(point))
+        return partial(_roughly, bound) if self.rough else bound
+
     def map(self, function: Callable[[Scorer, Block], R], point: Array) -> Iterator[R]:
-        return self.rows.map(partial(function, self.scorer(point)))
+        return self.rows.map(self._at(function, point))
 
     def sum(self, function: Callable[[Scorer, Block], tuple[Any, ...]], point: Array) -> list[Any]:
-        return self.rows.sum(partial(function, self.scorer(point)))
+        return self.rows.sum(self._at(function, point))
 
     def centred(self, by_feature: Array, by_class: Array, dtype: Any) -> Array:
         """The sums that `pull_back` would have given on centred rows."""

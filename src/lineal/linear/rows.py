@@ -10,6 +10,7 @@ import numpy as np
 
 from lineal.linear import arrays
 from lineal.linear.arrays import Array, cast, like, namespace
+from lineal.linear.devices import on_gpu, room
 from lineal.linear.threads import slices, workers
 
 R = TypeVar("R")
@@ -83,8 +84,8 @@ def working_dtype(X: Array) -> Any:
 
 def block_height(X: Array, n_classes: int) -> int:
     """On a processor, a block and its scores fit in a core's cache; on a GPU, they fill its many cores."""
-    if str(getattr(X.device, "type", "cpu")) != "cpu":
-        return max(min(2**27 // n_classes, 2**27 // X.shape[1]), 1)
+    if on_gpu(X):
+        return max(2**23 * room(X) // max(n_classes, X.shape[1]), 1)
     by_cache = min(2**21 // X.shape[1], 2**18 // n_classes)
     return max(by_cache, min(8 * n_classes, 1024), 32)
 
@@ -104,7 +105,8 @@ class ArrayRows(Rows):
         self.X = X
         self.shape = (X.shape[0], X.shape[1])
         self.template = like([], X, dtype)
-        self._parts = slices(X.shape[0], block_height(X, int(labels.max()) + 1))
+        # Tensor cores are fastest on rows that start at round addresses.
+        self._parts = slices(X.shape[0], block_height(X, int(labels.max()) + 1), 64 if on_gpu(X) else 1)
         self._label(labels, weights)
 
     def _label(self, labels: np.ndarray, weights: np.ndarray) -> None:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from itertools import pairwise
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -74,8 +75,12 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=workers.reset)
 
 
-def slices(length: int, most: int) -> list[slice]:
-    """Nearly equal parts of at most about `most` items: one part, or an even number of them."""
-    count = -(-length // max(most, 1))
-    count = min(count + count % 2, length) if count > 1 else 1
-    return [slice(length * part // count, length * (part + 1) // count) for part in range(count)]
+def slices(length: int, most: int, unit: int = 1) -> list[slice]:
+    """Nearly equal parts of at most about `most` items: one part, or an even number of them.
+
+    Each starts at a multiple of `unit`.
+    """
+    units, count = -(-length // unit), -(-length // max(most, 1))
+    count = min(count + count % 2, units) if count > 1 else 1
+    edges = [min(units * part // count * unit, length) for part in range(count + 1)]
+    return [slice(*ends) for ends in pairwise(edges)]

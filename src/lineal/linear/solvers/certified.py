@@ -28,12 +28,14 @@ class _Referee:
         self.bound = 0.0
         self.estimate = self.distance = math.inf
 
-    def observe(self, objective: Objective, at: Evaluation) -> None:
+    def observe(self, descent: Descent, last: bool = False) -> None:
+        """Where the descent stands. A point that may be the answer is measured at full precision."""
+        self.estimate = _estimate(descent.objective, descent.at, self._tol)
+        if descent.rough and self._certify and (last or self.estimate <= self._tol):
+            descent.refine()
+            self.estimate = _estimate(descent.objective, descent.at, self._tol)
+        objective, at = descent.objective, descent.at
         self.point, self.value = at.point, at.value
-        if not objective.penalty:
-            self.estimate = _relative_gradient(objective, at) + at.slack / max(at.value, self._tol)
-        else:
-            self.estimate = (expected_gap(objective, at) + at.slack) / at.value
         if not (objective.penalty and self._certify):
             self.distance = self.estimate
         elif self.estimate * self._caution <= self._tol:
@@ -52,6 +54,12 @@ class _Referee:
         """Take a point that was found another way, if it is no worse."""
         if (value := objective.value(point)) <= self.value:
             self.point, self.value = point, value
+
+
+def _estimate(objective: Objective, at: Evaluation, tol: float) -> float:
+    if objective.penalty:
+        return (expected_gap(objective, at) + at.slack) / at.value
+    return _relative_gradient(objective, at) + at.slack / max(at.value, tol)
 
 
 def _relative_gradient(objective: Objective, at: Evaluation) -> float:
@@ -81,12 +89,14 @@ def _descend(
     """Take steps until the budget is spent or not even float64 shows a way down."""
     float64, idle, best = namespace(descent.at.point).float64, 0, (math.inf, math.inf)
     while descent.spent < budget:
-        referee.observe(descent.objective, descent.at)
+        referee.observe(descent)
         yield
         idle = 0 if referee.value < best[0] * (1 - 1e-6) or referee.estimate < best[1] else idle + 1
         best = (min(best[0], referee.value), min(best[1], referee.estimate))
         moved = _step(descent, softening)
-        if descent.at.point.dtype != float64 and (not moved or idle > _PATIENCE):
+        if descent.at.point.dtype != float64 and (
+            not moved or idle > _PATIENCE // (6 if descent.rough else 1)
+        ):
             descent.refine()
         elif not moved:
             return
@@ -123,6 +133,9 @@ def solve(objective: Objective, start: Array, tol: float, max_iter: int, certify
                 shortfall = f"it reached max_iter={max_iter}"
                 break
             advance(1)
+    if descent.rough:
+        referee.observe(descent, last=True)
+        history.columns["objective"][-1] = referee.value
     certified = certify and bool(objective.penalty)
     if certified and referee.distance > tol:
         referee.prove(descent.objective, descent.at.point)

@@ -1,18 +1,34 @@
 """Preconditioned L-BFGS on a smooth loss, with a proximal step where the penalty needs one."""
 
 import math
+from dataclasses import replace
 
 from lineal.linear.arrays import Array, cast, dot, namespace
 from lineal.linear.budget import Budget
 from lineal.linear.curvature import Curvature, Plan
+from lineal.linear.devices import has_tensor_cores
 from lineal.linear.families import LEAST_CLASSES
 from lineal.linear.objective import Evaluation, Objective
 from lineal.linear.solvers.memory import Memory
 from lineal.linear.solvers.proximal import predicted_change, proximal_step
 
+# A gain, as a share of the objective, that rough passes can no longer be trusted to find.
+_ROUGH_FLOOR = 1e-7
+
+
+def _tensor_cores_pay(objective: Objective, point: Array) -> bool:
+    """With few classes or features a pass waits for memory, and not for arithmetic.
+
+    These sizes are also past the barrier method's, which needs exact values throughout.
+    """
+    return has_tensor_cores(point) and objective.n_classes >= 32 and objective.rows.shape[1] >= 128
+
 
 class Descent:
-    """The state of one minimisation. `at` is where it stands."""
+    """The state of one minimisation. `at` is where it stands.
+
+    Its passes go from `rough`, where there are tensor cores, to float32 and then float64, as they must.
+    """
 
     def __init__(self, objective: Objective, start: Array) -> None:
         self._xp = namespace(start)
@@ -20,8 +36,12 @@ class Descent:
         self._begin(objective, start)
 
     def refine(self) -> None:
-        """Go on in float64."""
-        self._begin(self.objective, cast(self.at.point, self._xp.float64))
+        """Go on at the next precision."""
+        if self.rough:
+            self.rough = False
+            self.at = self._evaluate(self.at.point)
+        else:
+            self._begin(self.objective, cast(self.at.point, self._xp.float64))
 
     def _begin(self, objective: Objective, start: Array) -> None:
         limits = self._xp.finfo(start.dtype)
@@ -32,7 +52,7 @@ class Descent:
         self._model: tuple[Curvature, Plan] | None = None
         self._force: Array = None
         self._built_at, self._built_value, self._changed = 0.0, 0.0, False
-        self.objective = objective
+        self.objective, self.rough = objective, _tensor_cores_pay(objective, start)
         self.at = self._evaluate(start)
         #: About how much the last step left to gain.
         self.remaining = math.inf
@@ -48,7 +68,7 @@ class Descent:
 
     def _evaluate(self, point: Array) -> Evaluation:
         self._charge(self._budget.one_pass)
-        return self.objective.evaluate(point)
+        return (replace(self.objective, rough=True) if self.rough else self.objective).evaluate(point)
 
     def full_gradient(self, at: Evaluation) -> Array:
         """The gradient of all that is treated as smooth."""
@@ -62,6 +82,10 @@ class Descent:
         """Move downhill. False if rounding hides any way down, even from a fresh start."""
         if self._model_is_stale():
             self._rebuild()
+        if self.rough:
+            if self.remaining > _ROUGH_FLOOR * self.at.smooth and self._advance(attempts=4):
+                return True
+            self.refine()
         if self._advance():
             return True
         self._memory.clear()
@@ -89,7 +113,8 @@ class Descent:
         # Which classes are confused shows only after a few steps.
         families = self.objective.n_classes >= LEAST_CLASSES and self.spent > 3 * self._budget.one_pass
         families = families and self.objective.fit_intercept and not self._sparse
-        self._model = Curvature(self.objective, self.at, plan, families), plan
+        objective = replace(self.objective, rough=_tensor_cores_pay(self.objective, self.at.point))
+        self._model = Curvature(objective, self.at, plan, families), plan
         self._built_at, self._built_value, self._changed = self.spent, self.at.smooth, False
 
     def _direction(self, gradient: Array) -> tuple[Array, float]:
@@ -108,11 +133,11 @@ class Descent:
         self.spent += taken * cost
         return direction, predicted_change(penalty, self.at, direction)
 
-    def _advance(self) -> bool:
+    def _advance(self, attempts: int = 12) -> bool:
         old, gradient = self.at, self.full_gradient(self.at)
         direction, promise = self._direction(gradient)
         noise, length = 32 * self._eps * abs(old.smooth), 1.0
-        for attempt in range(12):
+        for attempt in range(attempts):
             if not -length * promise > self._eps * noise:
                 return False
             new = self._evaluate(old.point + length * direction)

@@ -7,6 +7,7 @@ import numpy as np
 
 from lineal.linear.arrays import Array, dot, like, namespace, to_numpy
 from lineal.linear.curvature import Curvature
+from lineal.linear.devices import room
 
 _BYTES = 100 * 2**20
 
@@ -17,7 +18,7 @@ class Memory:
     def __init__(self, point: Array) -> None:
         xp, size = namespace(point), point.shape[0] * point.shape[1]
         self._xp, self._shape = xp, point.shape
-        self._capacity = int(np.clip(_BYTES // (size * xp.finfo(point.dtype).bits // 4), 5, 30))
+        self._capacity = int(np.clip(_BYTES * room(point) // (size * xp.finfo(point.dtype).bits // 4), 5, 30))
         self._steps = xp.empty((self._capacity, size), dtype=point.dtype, device=point.device)
         self._changes = xp.empty_like(self._steps)
         #: Entry (i, j) is `s_i . y_j` if pair i is no newer than pair j, and 0 otherwise.
