@@ -3,8 +3,9 @@
 Names load on first use, so that `lineal --help` does not pay for NumPy or scikit-learn.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from lineal.lazy import on_first_use
 
 if TYPE_CHECKING:
     from lineal import features, losses, preprocessing
@@ -35,21 +36,9 @@ _HOMES = {
     "LinealWarning": "errors",
     "LinearClassifier": "linear.estimators",
     "LinearClassifierCV": "linear.cross_validated",
+    "__version__": "version",
     "check_gradient": "linear.gradient_check",
     "load": "classifier",
     "read_image": "data.decode",
 }
-
-
-def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(import_module(f"lineal.{_HOMES[name]}"), name)
-    if name in __all__:
-        return import_module(f"lineal.{name}")
-    if name == "__version__":
-        return import_module("importlib.metadata").version("lineal")
-    raise AttributeError(f"module 'lineal' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __dir__ = on_first_use(__name__, _HOMES)

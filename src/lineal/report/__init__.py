@@ -3,8 +3,9 @@
 Names load on first use, as Matplotlib is slow to import.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from lineal.lazy import on_first_use
 
 if TYPE_CHECKING:
     from lineal.report import figures
@@ -21,11 +22,4 @@ _HOMES = {
     "write_explorer": "explorer",
     "write_report": "page",
 }
-
-
-def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-    if name in __all__:
-        return import_module(f"{__name__}.{name}")
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__, __dir__ = on_first_use(__name__, _HOMES)
