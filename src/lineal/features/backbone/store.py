@@ -1,17 +1,17 @@
 """Where networks come from: the Hugging Face hub, and a cache of the graphs assembled from their weights."""
 
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import xxhash
 
-from lineal import progress
 from lineal.atomic import replacing
+from lineal.cache_root import cache_dir
+from lineal.downloads import downloading
 from lineal.errors import LinealError
-from lineal.features.cache import cache_dir
 
 FILES = ("config.json", "preprocessor_config.json", "model.safetensors")
 GRAPHS_KEPT = 6
@@ -36,11 +36,11 @@ def download(repository: str, revision: str, megabytes: int) -> Path:
             super().__init__(*args, **kwargs | {"disable": True})
 
         def update(self, n: Any = 1) -> None:
-            before, self.n = self.n, self.n + n
-            advance(self.n // 10**6 - before // 10**6)
+            self.n += n
+            meter.reach(self.n)  # the client may follow one file with two bars
 
     try:
-        with _quiet_client(), progress.task(f"Downloading {repository} (MB)", megabytes) as advance:
+        with downloading(repository, megabytes, logging.getLogger("huggingface_hub")) as meter:
             # Without a connection this fails at once, whereas a download retries for half a minute.
             get_hf_file_metadata(hf_hub_url(repository, FILES[0], revision=revision))
             paths = [hf_hub_download(repository, name, revision=revision, tqdm_class=Bar) for name in FILES]
@@ -52,17 +52,6 @@ def download(repository: str, revision: str, megabytes: int) -> Path:
             "copy of that model, or choose gist+sift."
         ) from error
     return Path(paths[0]).parent
-
-
-@contextmanager
-def _quiet_client() -> Iterator[None]:
-    logger = logging.getLogger("huggingface_hub")
-    level = logger.level
-    logger.setLevel(logging.ERROR)
-    try:
-        yield
-    finally:
-        logger.setLevel(level)
 
 
 def cached_graph(key: object, build: Callable[[], bytes]) -> bytes:
