@@ -155,3 +155,9 @@ def test_arrays_that_do_not_match_are_refused():
 @pytest.mark.parametrize("method", ["standardize", "whiten"])
 def test_it_is_a_scikit_learn_transformer(method):
     check_estimator(Preprocessor(method), on_skip=None)
+
+
+def test_axes_beyond_the_memory_are_refused(blobs, monkeypatch):
+    monkeypatch.setattr(preprocessing, "memory_bytes", lambda: 1000)
+    with pytest.raises(LinealError, match=r"300 rows of 10 features .* standardize"):
+        Preprocessor("whiten").fit(blobs[0])

@@ -16,6 +16,7 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.harness import Row, race, timed
+from benchmarks.image_folders import mosaic
 from lineal.data import find_images
 from lineal.features import Pixels
 
@@ -52,9 +53,4 @@ def pillow_loop(folder: Path, pattern: str, side: int) -> np.ndarray:
 def make_photos(flowers: Path, folder: Path) -> None:
     tiles = cycle(sorted(flowers.rglob("*.jpg")))
     for index in range(PHOTOS):
-        photo = Image.new("RGB", (4000, 3000))
-        for top in range(0, 3000, 200):
-            for left in range(0, 4000, 250):
-                with Image.open(next(tiles)) as tile:
-                    photo.paste(tile, (left, top))
-        photo.save(folder / f"{index:02}.jpg", quality=90)
+        mosaic(tiles).save(folder / f"{index:02}.jpg", quality=90)

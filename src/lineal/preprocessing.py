@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from lineal.errors import DataError, LinealError, LinealWarning
 from lineal.finite import require_finite
+from lineal.room import memory_bytes
 
 METHODS = ("none", "center", "minmax", "mean-normalize", "standardize", "decorrelate", "whiten")
 ROTATIONS = ("decorrelate", "whiten")
@@ -195,16 +196,24 @@ def _projection(
     rows: np.ndarray, shares: np.ndarray, mean: np.ndarray, whiten: bool, n_components: int | None
 ) -> np.ndarray:
     """Principal axes (d, k) by falling variance, each with its largest entry positive."""
-    wide = np.count_nonzero(shares) <= rows.shape[1]
+    count, width = int(np.count_nonzero(shares)), rows.shape[1]
+    wide = count <= width
+    # At the peak there are about four float64 arrays of the size of the axes.
+    if (size := 32 * min(count, width) * width) > memory_bytes():
+        raise DataError(
+            f"The principal axes of {count:,} rows of {width:,} features need {size / 1e9:,.1f} GB, "
+            "more than the memory here. Choose smaller features, or standardize."
+        )
     variances, axes, noise = (_axes_from_gram if wide else _axes_from_covariance)(rows, shares, mean)
     # An axis is real if its variance exceeds the rounding in the sums and in the features themselves.
     noise += (np.finfo(_precision(rows)).eps * mean) ** 2
-    limit = np.maximum(noise @ axes**2, variances[-1] * len(variances) * np.finfo(np.float64).eps)
+    least = variances[-1] * len(variances) * np.finfo(np.float64).eps
+    limit = np.maximum(np.einsum("i,ij,ij->j", noise, axes, axes), least)
     real = (variances > limit) | (not whiten and not wide)
     chosen = np.flatnonzero(real)[::-1][:n_components]
     if not chosen.size:
         return np.zeros((rows.shape[1], 1), _precision(rows))
-    axes = axes[:, chosen]
+    axes = axes.take(chosen, axis=1)
     axes *= np.where(axes.max(axis=0) >= -axes.min(axis=0), 1, -1) / (
         np.sqrt(variances[chosen]) if whiten else 1
     )
@@ -233,5 +242,5 @@ def _axes_from_gram(rows: np.ndarray, shares: np.ndarray, mean: np.ndarray) -> t
     centred *= np.sqrt(shares[counted, None])
     variances, mixtures = np.linalg.eigh(centred @ centred.T)
     axes = centred.T @ mixtures
-    axes /= np.maximum(np.linalg.norm(axes, axis=0), np.finfo(np.float64).tiny)
+    axes /= np.maximum(np.sqrt(np.einsum("ij,ij->j", axes, axes)), np.finfo(np.float64).tiny)
     return variances, axes, np.finfo(_precision(rows)).eps ** 2 * np.einsum("ij,ij->j", centred, centred)

@@ -5,6 +5,7 @@ import hashlib
 import struct
 import tarfile
 import threading
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
@@ -14,6 +15,7 @@ import pytest
 from pictures import noise
 from sklearn.datasets import load_digits
 
+from lineal import progress
 from lineal.cache_root import cache_dir
 from lineal.data import named, open_data
 from lineal.errors import DataError
@@ -121,6 +123,15 @@ def test_a_named_set_is_downloaded_once_and_quietly(served, capfd, name, label):
         file.unlink()
     assert open_data(name).train.labels[0] == label
     assert capfd.readouterr() == ("", "")
+
+
+def test_a_download_counts_each_megabyte_once(served):
+    body, steps = bytes(3_500_000), []
+    (served / "big").write_bytes(body)
+    download = replace(named.DOWNLOADS["mnist"], files={"big": hashlib.sha256(body).hexdigest()})
+    with progress.reporting(lambda description, total: nullcontext(steps.append)):
+        named._fetch("big", download)
+    assert steps == [1, 1, 1]
 
 
 def test_a_wrong_or_missing_download_leaves_nothing(served):

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from lineal.data import open_data
+from lineal.data import feature_file, open_data
 from lineal.data.digests import row_digests
 from lineal.errors import DataError
 
@@ -40,7 +40,8 @@ def test_arrays_of_images_are_images(read):
 @pytest.mark.parametrize(
     ("arrays", "message"),
     [
-        ({"features": X}, "no array called X"),
+        ({"features": X}, r"no array called X, only \['features'\]"),
+        ({"X": X, "y": np.eye(3)}, "argmax"),
         ({"X": X}, "no y"),
         ({"X": X, "y": [0, 1]}, "one label for each of 3 rows"),
         ({"X": X[0], "y": [0, 1]}, r"\(rows, features\)"),
@@ -55,6 +56,22 @@ def test_arrays_of_images_are_images(read):
 def test_bad_arrays_are_explained(read, arrays, message):
     with pytest.raises(DataError, match=message):
         read(**arrays)
+
+
+def test_rows_to_predict_need_no_labels(tmp_path):
+    np.save(tmp_path / "X.npy", X)
+    np.savez(tmp_path / "a.npz", X=X[:1], X_test=X, paths_test=["a", "b", "c"])
+    for path in tmp_path, tmp_path / "X.npy", tmp_path / "a.npz":
+        assert feature_file.holds_features(path)
+        assert np.array_equal(feature_file.read_rows(path).features, X)
+    assert feature_file.read_rows(tmp_path / "a.npz").names == ["a", "b", "c"]
+    assert not feature_file.holds_features(tmp_path.parent)
+
+
+def test_a_file_larger_than_the_memory_is_refused_unread(read, monkeypatch):
+    monkeypatch.setattr(feature_file, "memory_bytes", lambda: 100)
+    with pytest.raises(DataError, match="Unzip it into a folder"):
+        read(X=X, y=[0, 1, 0])
 
 
 def test_a_damaged_file_is_explained(tmp_path):

@@ -139,3 +139,19 @@ def test_rows_taken_from_a_split_keep_their_labels_and_names():
 def test_each_image_needs_a_label(labels):
     with pytest.raises(DataError, match="label"):
         labelled([noise(), noise()], labels)
+
+
+def test_an_empty_class_folder_is_named(tmp_path):
+    (make(tmp_path, "cat/a.png", "dog/a.png") / "eel").mkdir()
+    with pytest.warns(LinealWarning, match="1 empty class folder.*eel"):
+        assert len(open_data(tmp_path).train) == 2
+
+
+def test_a_mistyped_path_gets_a_suggestion(tmp_path):
+    with pytest.raises(DataError, match=r"Did you mean .*photos\?"):
+        open_data(make(tmp_path, "photos/cat/a.png") / "photo")
+
+
+def test_float_images_with_channels_first_get_both_remedies():
+    with pytest.raises(DataError, match=r"astype\(np.uint8\).*transpose\(0, 2, 3, 1\)"):
+        labelled(np.zeros((2, 3, 8, 8)), [0, 1])

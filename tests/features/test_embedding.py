@@ -1,10 +1,15 @@
+import shutil
+import subprocess
+import sys
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from pictures import noise, save
 
 from lineal import LinealError
 from lineal.data import open_data
-from lineal.features import Pixels, from_recipe
+from lineal.features import Pixels, embedding, from_recipe
 from lineal.features.embedding import embed
 
 
@@ -60,3 +65,28 @@ def test_other_files_are_never_replaced(dataset, tmp_path, name):
     with pytest.raises(LinealError, match="a new folder"):
         embed(dataset, Pixels(), tmp_path / name)
     assert np.load(tmp_path / "own/X.npy") == [1]
+
+
+KILLED = """
+import os, sys
+from lineal.data import open_data
+from lineal.features import Pixels, embedding
+Pixels._compute = lambda *_: os._exit(9)
+embedding.embed(open_data("digits"), Pixels(), sys.argv[1])
+"""
+
+
+def test_the_scratch_of_a_killed_run_is_removed_and_that_of_a_live_one_is_not(dataset, tmp_path):
+    out = tmp_path / "out"
+    with embedding._scratch(out) as live:
+        assert subprocess.run([sys.executable, "-c", KILLED, out / "a.npz"]).returncode == 9
+        assert len(list(out.iterdir())) == 2
+        embed(dataset, Pixels(), out / "b.npz")
+        assert set(out.iterdir()) == {live, out / "b.npz"}
+
+
+def test_a_disk_without_room_is_refused_with_what_would_fit(dataset, tmp_path, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda folder: SimpleNamespace(free=6 * 360 * 4))
+    with pytest.raises(LinealError, match=r"6 images of 360 features .* float16, or a folder"):
+        embed(dataset, Pixels(), tmp_path / "a.npz")
+    assert embed(dataset, Pixels(), tmp_path / "a").rows["train"] == 3

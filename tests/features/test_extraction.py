@@ -1,6 +1,7 @@
-import os
+import shutil
 import threading
 from contextlib import nullcontext
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from PIL import Image
 
 from lineal import progress
 from lineal.errors import DataError
-from lineal.features import Pixels, Representation, extraction, threads
+from lineal.features import Pixels, Representation, base, extraction, threads
 
 
 class Corner(Representation):
@@ -101,8 +102,20 @@ def test_streaming_reads_only_a_little_ahead():
     assert len(seen) < 300
 
 
-@pytest.mark.skipif(not hasattr(os, "sysconf"), reason="the size of the memory is not known")
-def test_features_beyond_the_memory_are_refused_at_once(monkeypatch):
-    monkeypatch.setattr(os, "sysconf", {"SC_PHYS_PAGES": 1, "SC_PAGE_SIZE": 4096}.get)
-    with pytest.raises(DataError, match="1,000 images of 3 features need"):
-        Corner().transform([noise()] * 1000)
+def test_features_beyond_the_memory_go_to_disk_or_are_refused(monkeypatch):
+    images = [noise(seed) for seed in range(100)]
+    expected = Corner().transform(images)
+    monkeypatch.setattr(base, "memory_bytes", lambda: 1000)
+    features = Corner().transform(images)
+    assert isinstance(features, np.memmap) and np.array_equal(features, expected)
+    monkeypatch.setattr(shutil, "disk_usage", lambda folder: SimpleNamespace(free=1000))
+    with pytest.raises(DataError, match=r"100 images of 3 features do not fit .* LINEAL_CACHE_DIR"):
+        Corner().transform(images)
+
+
+def test_long_vectors_come_a_few_at_a_time(monkeypatch):
+    monkeypatch.setattr(extraction, "WINDOW", 256)
+    monkeypatch.setattr(threads, "cpu_count", lambda: 2)
+    pieces = Pixels(512).stream(np.zeros((300, 8, 8), np.uint8), cache=False)
+    assert next(pieces).features.nbytes < 100e6
+    pieces.close()

@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from lineal import LinealError
-from lineal.features import Pixels
+from lineal.features import Gist, Pixels
 
 
 def test_the_vector_is_row_major_interleaved_and_divided_by_255():
@@ -76,3 +76,15 @@ def test_works_in_a_pipeline():
 def test_bad_settings_are_refused(settings):
     with pytest.raises(LinealError, match=next(iter(settings))):
         Pixels(**settings).fit([noise()])
+
+
+@pytest.mark.parametrize("size", [(8, 8), (130, 130)])
+@pytest.mark.parametrize("kind", [Pixels, Gist])
+def test_one_colour_image_among_many_keeps_the_colour(tmp_path, kind, size):
+    colored = noise(size=size)
+    grey = save(tmp_path / "grey.png", colored[..., 0])
+    grey_as_rgb = save(tmp_path / "rgb.png", colored[..., [0, 0, 0]])
+    images = [grey, grey_as_rgb, "gone.png", *[grey] * 600]
+    assert not kind().fit(images).color_
+    images[301] = save(tmp_path / "colored.png", colored)
+    assert kind().fit(images).color_

@@ -28,8 +28,7 @@ def read_idx(image_files: Iterable[Path]) -> Dataset:
             raise DataError(
                 f"{file.parent} holds both {files[split].name} and {file.name}. Name the one to use."
             )
-    splits = {name: _idx_split(file) for name, file in files.items()}
-    return Dataset(splits.get("train"), test=splits.get("test"))
+    return Dataset.from_splits({name: _idx_split(file) for name, file in files.items()})
 
 
 def _idx_split(file: Path) -> Split:

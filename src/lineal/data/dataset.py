@@ -1,7 +1,7 @@
 """Labelled images, or saved features, as every reader returns them."""
 
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -74,6 +74,11 @@ class Dataset:
     val: Split | None = None
     test: Split | None = None
 
+    @classmethod
+    def from_splits(cls, splits: Mapping[str, Split]) -> "Dataset":
+        """The inverse of `splits`."""
+        return cls(splits.get("train"), splits.get("val"), splits.get("test"))
+
     @property
     def splits(self) -> dict[str, Split]:
         """The splits that exist, by name."""
@@ -86,6 +91,7 @@ def labelled(images: Images, labels: ArrayLike) -> Split:
     if values.shape != (len(images),):
         raise DataError(
             f"Each of the {len(images):,} images needs one label, but the labels have shape {values.shape}."
+            + one_hot_advice(values, len(images))
         )
     if not len(values):
         raise DataError("There are no images.")
@@ -95,6 +101,11 @@ def labelled(images: Images, labels: ArrayLike) -> Split:
     if values.dtype.kind in "OUT" and all(isinstance(label, str) for label in values):
         values = np.array([composed(label) for label in values])
     return Split(values, images)
+
+
+def one_hot_advice(labels: np.ndarray, n_rows: int) -> str:
+    one_hot = labels.shape[:-1] == (n_rows,) and labels.shape[1] > 1
+    return " For one-hot rows, use y.argmax(axis=1)." if one_hot else ""
 
 
 def from_files(files: Iterable[tuple[str, str]]) -> Split:

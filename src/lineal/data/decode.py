@@ -64,16 +64,28 @@ def as_images(images: Any) -> Images:
     if isinstance(images, str | bytes | os.PathLike | Image.Image) or not hasattr(images, "__iter__"):
         raise DataError(f"Expected a list of images, not one {type(images).__name__}. Put it in a list.")
     if hasattr(images, "__array__") and (array := np.asarray(images)).dtype.kind not in "OUT":
-        one_color_image = array.ndim == 3 and array.shape[2] in (3, 4)
-        if array.dtype != np.uint8 or array.shape[3:] not in ((), (1,), (3,), (4,)) or array.ndim < 3:
+        if array.ndim < 3 or not _is_image(array.dtype, array.shape[1:]):
             raise DataError(
                 "An array of images must be uint8, and (n, height, width) or (n, height, width, 3). "
-                f"This one is {array.dtype}, {array.shape}."
+                f"This one is {array.dtype}, {array.shape}.{_array_advice(array)}"
             )
-        if one_color_image:
+        if array.ndim == 3 and array.shape[2] in (3, 4):
             raise DataError(f"An array of shape {array.shape} looks like one colour image. Put it in a list.")
         return array
     return list(np.asarray(images).ravel() if hasattr(images, "__array__") else images)
+
+
+def _is_image(dtype: np.dtype, shape: tuple[int, ...]) -> bool:
+    return dtype == np.uint8 and len(shape) >= 2 and shape[2:] in ((), (1,), (3,), (4,))
+
+
+def _array_advice(images: np.ndarray) -> str:
+    advice = ""
+    if images.dtype != np.uint8 and images.ndim > 2:
+        advice += " Scale the values to 0..255, and use .astype(np.uint8)."
+    if images.ndim == 4 and images.shape[1] in (1, 3) and images.shape[3] not in (1, 3, 4):
+        advice += " Put the channels last with .transpose(0, 2, 3, 1)."
+    return advice
 
 
 def content_of(source: Source, limit: int = MAX_FILE_BYTES) -> bytes | Image.Image:
@@ -84,7 +96,7 @@ def content_of(source: Source, limit: int = MAX_FILE_BYTES) -> bytes | Image.Ima
         return source
     if not isinstance(source, np.ndarray):
         raise DataError(f"expected a path, a PIL image or a uint8 array, not {type(source).__name__}")
-    if source.dtype != np.uint8 or source.ndim < 2 or source.shape[2:] not in ((), (1,), (3,), (4,)):
+    if not _is_image(source.dtype, source.shape):
         raise DataError(
             f"expected uint8, (height, width) or (height, width, 3), not {source.dtype}, {source.shape}"
         )
@@ -100,7 +112,7 @@ def _read_file(path: str, limit: int) -> bytes:
         try:
             data, size = b"", os.fstat(descriptor).st_size
             if size > limit:
-                raise DataError(f"the file is over the limit of {limit >> 20} MB")
+                raise DataError(f"the file is over the limit of {limit >> 20} MB; save a smaller copy")
             while len(data) < size and (more := os.read(descriptor, size - len(data))):
                 data += more
             return data
@@ -135,7 +147,10 @@ def header_of(content: bytes | Image.Image) -> Image.Image:
     except Exception as error:  # decoders report damage with errors of a dozen types
         raise _unreadable(error) from error
     if not 0 < image.width * image.height <= MAX_PIXELS:
-        raise DataError(f"it has {image.width:,} x {image.height:,} pixels, and the limit is {MAX_PIXELS:,}")
+        raise DataError(
+            f"it has {image.width:,} x {image.height:,} pixels, and the limit is {MAX_PIXELS:,}; "
+            "save a smaller copy"
+        )
     if isinstance(content, bytes) and image.format == "PNG" and "transparency" in image.info:
         color.scale_transparent_color(image, bits=content[24])
     return image

@@ -12,12 +12,15 @@ import zipfile
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from lineal.data.dataset import Dataset, Recipe, Split, labelled
+from lineal.big_arrays import map_rows
+from lineal.data.dataset import Dataset, Recipe, Split, labelled, one_hot_advice
 from lineal.errors import DataError
 from lineal.finite import require_finite
+from lineal.room import memory_bytes
 
 FORMAT = 1
 ENDINGS = {"train": "", "val": "_val", "test": "_test"}
@@ -29,23 +32,43 @@ def is_array_name(name: str) -> bool:
     return bool(_ARRAYS.fullmatch(name))
 
 
+def holds_features(path: Path) -> bool:
+    """Whether a path is named like saved features, or is a folder of them."""
+    if path.is_dir():
+        return any(FEATURES.fullmatch(file.name) for file in path.glob("*.npy"))
+    return path.suffix.lower() in (".npz", ".npy")
+
+
 def read_features(path: Path) -> Dataset:
     """Rows keep the file's order. No pickle is ever loaded."""
-    arrays = _load(path)
-    recipe = _recipe(path, arrays)
-    arrays = {name.lower().removesuffix("_train"): array for name, array in arrays.items()}
+    arrays, recipe = _contents(path)
     splits = {name: _split(path, arrays, end, recipe) for name, end in ENDINGS.items() if f"x{end}" in arrays}
-    if not splits:
-        raise DataError(f"{path} has no array called X. Save features with numpy.savez(file, X=X, y=y).")
-    return Dataset(splits.get("train"), splits.get("val"), splits.get("test"))
+    return Dataset.from_splits(splits)
+
+
+def read_rows(path: Path) -> Split:
+    """The rows to predict, with blank labels: X_test, else X_val, else X, or the array in an `.npy` file."""
+    arrays, recipe = _contents(path)
+    end = next(end for end in reversed(ENDINGS.values()) if f"x{end}" in arrays)
+    blanks = np.full(arrays[f"x{end}"].shape[:1], "")
+    return _split(path, arrays | {f"y{end}": blanks}, end, recipe)
+
+
+def _contents(path: Path) -> tuple[dict[str, np.ndarray], Recipe | None]:
+    arrays = _load(path)
+    return {name.lower().removesuffix("_train"): a for name, a in arrays.items()}, _recipe(path, arrays)
 
 
 def _load(path: Path) -> dict[str, np.ndarray]:
     try:
         if path.is_dir():
             return {file.stem: np.load(file, "r") for file in path.glob("*.npy") if is_array_name(file.stem)}
+        if path.suffix.lower() == ".npy":
+            return {"X": np.lib.format.open_memmap(path, "r")}
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
-            return {name: np.asarray(archive[name]) for name in archive if is_array_name(name)}
+            return _unzipped(path, archive)
+    except DataError:
+        raise
     except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
         if "object" in str(error).lower():
             advice = "holds Python objects, which could run code. Save text labels as y.astype(str)"
@@ -54,6 +77,19 @@ def _load(path: Path) -> dict[str, np.ndarray]:
         else:
             advice = f"is damaged or is not NumPy data ({error})"
         raise DataError(f"{path} {advice}.") from error
+
+
+def _unzipped(path: Path, archive: Any) -> dict[str, np.ndarray]:
+    sizes = {member.filename.removesuffix(".npy"): member.file_size for member in archive.zip.infolist()}
+    if not any(FEATURES.fullmatch(f"{name}.npy") for name in sizes):
+        raise DataError(
+            f"{path} has no array called X, only {list(sizes)[:8]}. "
+            "Save features with numpy.savez(file, X=X, y=y)."
+        )
+    names = list(filter(is_array_name, sizes))
+    if sum(sizes[name] for name in names) > memory_bytes():
+        raise MemoryError
+    return {name: np.asarray(archive[name]) for name in names}
 
 
 def _recipe(path: Path, arrays: Mapping[str, np.ndarray]) -> Recipe | None:
@@ -84,12 +120,13 @@ def _split(path: Path, arrays: Mapping[str, np.ndarray], end: str, recipe: Recip
     if y.shape not in ((len(X),), (len(X), 1)):
         raise DataError(
             f"y{end} in {path} must have one label for each of {len(X):,} rows, not shape {y.shape}."
+            + one_hot_advice(y, len(X))
         )
     labels = _labels(f"y{end} in {path}", np.array(y).ravel(), arrays.get("classes"))
     if is_images:
         return labelled(X, labels)
     if X.dtype not in (np.float16, np.float32, np.float64):
-        X = X.astype(np.result_type(X.dtype, np.float32))
+        X = map_rows(X.__getitem__, X, X.shape[1], np.result_type(X.dtype, np.float32))
     require_finite(X, name=f"X{end} in {path}")
     digests, paths = (arrays.get(name + end) for name in ("digests", "paths"))
     return Split(

@@ -24,7 +24,7 @@ def read_folder(root: Path) -> Dataset:
         _warn(
             f"{nested[0]} is read as one class, like {others[0]}. If it holds the classes, give it instead."
         )
-    return Dataset(_read_classes(root))
+    return Dataset(_read_classes(root, training=True))
 
 
 def _subfolders(folder: Path) -> list[Path]:
@@ -47,11 +47,10 @@ def _read_splits(root: Path, folders: list[Path], unused: list[Path]) -> Dataset
     for folder in unused:
         if walk([folder], root):
             _warn(f"Left out the images in {folder}: it is not a split that holds class folders.")
-    read = {name: _read_classes(folder) for name, folder in splits.items()}
-    return Dataset(read.get("train"), read.get("val"), read.get("test"))
+    return Dataset.from_splits({name: _read_classes(path, name == "train") for name, path in splits.items()})
 
 
-def _read_classes(root: Path) -> Split:
+def _read_classes(root: Path, training: bool) -> Split:
     classes = _subfolders(root)
     names = [folder.name for folder in classes]
     files = [(names[index], path) for index, path in walk(classes, root)]
@@ -65,6 +64,11 @@ def _read_classes(root: Path) -> Split:
         )
     if loose:
         _warn(f"Left out {len(loose):,} image(s) in no class folder, such as {loose[0]}.")
+    used = {label for label, _ in files}
+    if training and (
+        empty := [folder for folder in classes if folder.name not in used and not entries(folder)]
+    ):
+        _warn(f"Left out {len(empty):,} empty class folder(s), such as {empty[0]}.")
     return from_files(files)
 
 

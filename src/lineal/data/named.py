@@ -1,15 +1,14 @@
 """Well-known data sets by name. All but `digits` are downloaded once, and checked against their SHA-256."""
 
-import logging
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from lineal import progress
 from lineal.cache_root import cache_dir
 from lineal.data import binary
 from lineal.data.dataset import Dataset, Split
+from lineal.downloads import Meter, downloading
 from lineal.errors import DataError
 
 
@@ -18,6 +17,7 @@ class Download:
     """Files under `url` with their SHA-256, and names for the classes if the files have none."""
 
     url: str
+    megabytes: int
     files: dict[str, str]
     classes: tuple[str, ...] = ()
 
@@ -25,6 +25,7 @@ class Download:
 DOWNLOADS = {
     "mnist": Download(
         "https://storage.googleapis.com/cvdf-datasets/mnist/",
+        11,
         {
             "train-images-idx3-ubyte.gz": "440fcabf73cc546fa21475e81ea370265605f56be210a4024d2ca8f203523609",
             "train-labels-idx1-ubyte.gz": "3552534a0a558bbed6aed32b30c495cca23d567ec52cac8be1a0730e8010255c",
@@ -34,6 +35,7 @@ DOWNLOADS = {
     ),
     "fashion-mnist": Download(
         "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com/",
+        30,
         {
             "train-images-idx3-ubyte.gz": "3aede38d61863908ad78613f6a32ed271626dd12800ba2636569512369268a84",
             "train-labels-idx1-ubyte.gz": "a04f17134ac03560a47e3764e11b92fc97de4d1bfaf8ba1a3aa29af54cc90845",
@@ -55,10 +57,12 @@ DOWNLOADS = {
     ),
     "cifar10": Download(
         "https://www.cs.toronto.edu/~kriz/",
+        170,
         {"cifar-10-binary.tar.gz": "c4a38c50a1bc5f3a1c5537f2155ab9d68f9f25eb1ed8d9ddda3db29a59bca1dd"},
     ),
     "cifar100": Download(
         "https://www.cs.toronto.edu/~kriz/",
+        168,
         {"cifar-100-binary.tar.gz": "58a81ae192c23a4be8b1804d68e518ed807d710a4eb253b1f2a199162a40d8ec"},
     ),
 }
@@ -69,7 +73,7 @@ def read_named(name: str) -> Dataset:
     if name == "digits":
         return _digits()
     download = DOWNLOADS[name]
-    files = [_fetch(name, download, file) for file in download.files]
+    files = _fetch(name, download)
     if images := [file for file in files if binary.IDX_IMAGES.fullmatch(file.name)]:
         dataset = binary.read_idx(images)
     else:
@@ -77,8 +81,8 @@ def read_named(name: str) -> Dataset:
     if not download.classes:
         return dataset
     classes = np.array(download.classes)
-    return Dataset(
-        **{key: replace(s, labels=classes[s.labels.astype(int)]) for key, s in dataset.splits.items()}
+    return Dataset.from_splits(
+        {key: replace(s, labels=classes[s.labels.astype(int)]) for key, s in dataset.splits.items()}
     )
 
 
@@ -89,22 +93,41 @@ def _digits() -> Dataset:
     return Dataset(Split(digits.target.astype(str), np.round(digits.images * 255 / 16).astype(np.uint8)))
 
 
-def _fetch(name: str, download: Download, file: str) -> Path:
+@dataclass
+class _Bar:
+    """What pooch needs of a progress bar, for a file that comes after `before` bytes of others."""
+
+    meter: Meter
+    before: int
+    total: int = 0
+    done: int = 0
+
+    def update(self, size: int) -> None:
+        self.done += size
+        self.meter.reach(self.before + self.done)
+
+    def reset(self) -> None:
+        self.done = 0
+
+    close = reset
+
+
+def _fetch(name: str, download: Download) -> list[Path]:
     import pooch
 
-    url, folder = download.url + file, cache_dir() / "datasets" / name
-    logger = pooch.get_logger()
-    level = logger.level
-    logger.setLevel(logging.ERROR)
-    try:
-        with progress.task(f"Fetching {file}"):
-            return Path(pooch.retrieve(url, download.files[file], file, folder))
-    except ValueError as error:
-        raise DataError(f"The download of {url} does not match its checksum, and was discarded.") from error
-    except OSError as error:
-        raise DataError(
-            f"Cannot download {url} ({error.strerror or type(error).__name__}). "
-            f"Check the connection, or put the file in {folder}."
-        ) from error
-    finally:
-        logger.setLevel(level)
+    folder = cache_dir() / "datasets" / name
+    paths: list[Path] = []
+    with downloading(name, download.megabytes, pooch.get_logger()) as meter:
+        for file, checksum in download.files.items():
+            url, bar = download.url + file, _Bar(meter, sum(path.stat().st_size for path in paths))
+            try:
+                paths.append(Path(pooch.retrieve(url, checksum, file, folder, progressbar=bar)))
+            except ValueError as error:
+                message = f"The download of {url} does not match its checksum, and was discarded."
+                raise DataError(message) from error
+            except OSError as error:
+                raise DataError(
+                    f"Cannot download {url} ({error.strerror or type(error).__name__}). "
+                    f"Check the connection, or put the file in {folder}."
+                ) from error
+    return paths

@@ -1,5 +1,6 @@
 """Which reader a path or name calls for."""
 
+import difflib
 import os
 from pathlib import Path
 
@@ -28,9 +29,12 @@ def open_data(spec: str | os.PathLike[str]) -> Dataset:
         raise DataError(f"Cannot read {error.filename or path}: {error.strerror or error}.") from error
     if (name := text.lower().replace("cifar-", "cifar").replace("_", "-")) in named.NAMES:
         return named.read_named(name)
-    raise DataError(
-        f"There is no file or folder {text}. The data sets known by name are {', '.join(named.NAMES)}."
-    )
+    neighbours = [other.name for other in path.parent.glob("[!.]*")]
+    if close := difflib.get_close_matches(path.name, neighbours, 1, 0.8):
+        advice = f"Did you mean {path.parent / close[0]}?"
+    else:
+        advice = f"The data sets known by name are {', '.join(named.NAMES)}."
+    raise DataError(f"There is no file or folder {text}. {advice}")
 
 
 def _open_folder(folder: Path) -> Dataset:

@@ -58,7 +58,7 @@ def read_table(file: Path) -> Dataset:
         name: from_files((label, path) for path, (label, _) in files.items())
         for name, files in splits.items()
     }
-    return Dataset(read.get("train"), read.get("val"), read.get("test"))
+    return Dataset.from_splits(read)
 
 
 def _parse(file: Path) -> tuple[list[tuple[int, list[str]]], _Columns]:

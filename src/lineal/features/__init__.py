@@ -1,7 +1,8 @@
 """Representations: transformers from images to (n, d) features. Each loads on first use."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from lineal.lazy import on_first_use
 
 if TYPE_CHECKING:
     from lineal.features.backbone import Backbone
@@ -26,14 +27,10 @@ __all__ = [
     "to_recipe",
 ]
 
-_HOMES = {"Representation": "base", "from_name": "recipes", "from_recipe": "recipes", "to_recipe": "recipes"}
+_HOMES = {
+    **{name: name.lower() for name in ("Backbone", "Gist", "Hog", "Joined", "Pixels", "Sift")},
+    **dict.fromkeys(("from_name", "from_recipe", "to_recipe"), "recipes"),
+    "Representation": "base",
+}
 
-
-def __getattr__(name: str) -> Any:
-    if name in __all__:
-        return getattr(import_module(f"lineal.features.{_HOMES.get(name, name.lower())}"), name)
-    raise AttributeError(f"module 'lineal.features' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __dir__ = on_first_use(__name__, _HOMES)

@@ -1,23 +1,21 @@
 """What every representation shares: the transformer interface, and the hooks that a new one fills in."""
 
-import os
-from collections.abc import Callable, Generator, Sequence
-from contextlib import closing, suppress
-from typing import Any, ClassVar, Self, TypeVar
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from PIL import Image
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from lineal.data import decode
+from lineal.big_arrays import on_disk
+from lineal.cache_root import cache_dir
 from lineal.data.dataset import Recipe
 from lineal.data.decode import Images, as_images
 from lineal.errors import DataError
 from lineal.features import extraction, remote
 from lineal.features.extraction import Extraction
-from lineal.features.threads import all_cores
-
-T = TypeVar("T")
+from lineal.room import memory_bytes, require_disk
 
 
 class Representation(TransformerMixin, BaseEstimator):
@@ -79,7 +77,7 @@ class Representation(TransformerMixin, BaseEstimator):
             yield from (piece for (piece,) in windows)
 
     def _learn(self, images: Images) -> None:
-        """Set fitted attributes; `_sample` reads the images."""
+        """Set fitted attributes; `survey` reads the images."""
 
     def _start(self) -> None:
         """Check settings and load what the hooks below need. Runs on the caller's thread, at each use."""
@@ -91,6 +89,10 @@ class Representation(TransformerMixin, BaseEstimator):
     def _prepare(self, image: Image.Image) -> Any:
         """One upright RGB image, which must not be changed, to its input for `_compute`."""
         raise NotImplementedError
+
+    def _long_vector(self) -> int:
+        """About how many features there are, where that can be so many that fewer images should be held."""
+        return 0
 
     def _batch_size(self) -> int:
         """The most images that `_compute` gets at once."""
@@ -117,41 +119,16 @@ class Representation(TransformerMixin, BaseEstimator):
         settings, arrays = self._state()
         return {"name": self.name, "version": self.version, "settings": settings}, arrays
 
-    def _sample(
-        self, images: Images, count: int, function: Callable[[Image.Image], T]
-    ) -> Generator[T, None, None]:
-        """`function` of up to `count` evenly spaced images, in order, leaving out the unreadable."""
-
-        def visit(source: decode.Source) -> list[T]:
-            with (
-                suppress(DataError),
-                decode.decoded(decode.content_of(source), [self._min_side()]) as (image,),
-            ):
-                return [function(image)]
-            return []
-
-        with all_cores(min(count, len(images))) as threads:
-            for results in threads.map(visit, evenly_spaced(images, count)):
-                yield from results
-
     def __sklearn_is_fitted__(self) -> bool:
         """Most representations learn nothing; one that does checks for itself in `_start`."""
         return True
 
 
-def evenly_spaced(images: Images, count: int) -> Images:
-    """Up to `count` of the images. Of a list sorted by class, each class gets its share."""
-    rows = np.linspace(0, len(images) - 1, min(count, len(images))).round().astype(int)
-    return images[rows] if isinstance(images, np.ndarray) else [images[row] for row in rows]
-
-
 def _allocate(rows: int, columns: int) -> np.ndarray:
-    """Refuse at once what would fill the memory only after an hour of extraction."""
+    """Features that would take over half the memory go to a temporary file, if the disk has room."""
     size = 4 * rows * columns
-    if not hasattr(os, "sysconf") or size < os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"):
-        with suppress(MemoryError):
-            return np.empty((rows, columns), np.float32)
-    raise DataError(
-        f"{rows:,} images of {columns:,} features need {size / 1e9:.1f} GB, more than the memory here. "
-        "Choose smaller features, or write them to a folder with `lineal embed` and train on that."
-    )
+    if size <= memory_bytes() / 2:
+        return np.empty((rows, columns), np.float32)
+    cache_dir().mkdir(parents=True, exist_ok=True)
+    require_disk(cache_dir(), size, f"{rows:,} images of {columns:,} features do not fit in memory, and")
+    return on_disk((rows, columns), np.float32)

@@ -18,8 +18,6 @@ from lineal.cache_root import cache_dir
 from lineal.data.dataset import Recipe
 from lineal.errors import LinealError, LinealWarning
 
-__all__ = ["FeatureCache", "Usage", "cache_dir", "clear", "recipe_key", "usage"]
-
 DEFAULT_MB = 2000
 MAX_FEATURES = 100_000
 """Longer vectors are not kept: a few thousand would push out everything else."""
@@ -74,7 +72,7 @@ def recipe_key(recipe: Recipe) -> bytes:
     state = xxhash.xxh3_128(json.dumps(settings, sort_keys=True, default=repr).encode())
     for name, array in sorted(arrays.items()):
         state.update(f"{name} {array.dtype} {array.shape}".encode())
-        state.update(array.tobytes())
+        state.update(np.ascontiguousarray(array).data)
     return state.digest()
 
 

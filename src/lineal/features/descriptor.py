@@ -11,6 +11,7 @@ from lineal.data.dataset import Recipe
 from lineal.data.decode import Images
 from lineal.errors import LinealError
 from lineal.features.base import Representation
+from lineal.features.survey import sample
 
 MIN_SIDE, MAX_SIDE = 16, 1024
 _SAMPLE = 64
@@ -41,7 +42,8 @@ class Descriptor(Representation):
         self.check_settings()
         self.size_ = None
         if self.size is None:
-            shorter = sorted(self._sample(images, _SAMPLE, lambda image: min(image.size))) or [MAX_SIDE]
+            sides = sample(images, _SAMPLE, self._min_side(), lambda image: min(image.size))
+            shorter = sorted(sides) or [MAX_SIDE]
             self.size_ = self._working_size(shorter[len(shorter) // 2])
 
     def _given_size(self) -> tuple[int, int] | None:
@@ -51,9 +53,8 @@ class Descriptor(Representation):
         sides: Any = self.size if isinstance(self.size, tuple | list) else (self.size, self.size)
         if len(sides) != 2:
             raise LinealError(f"size must be a side or (width, height), not {self.size!r}.")
-        return check_range("size", sides[0], MIN_SIDE, MAX_SIDE), check_range(
-            "size", sides[1], MIN_SIDE, MAX_SIDE
-        )
+        width, height = (check_range("size", side, MIN_SIDE, MAX_SIDE) for side in sides)
+        return width, height
 
     def _working_size(self, shorter_side: int = MAX_SIDE) -> tuple[int, int]:
         side = next((side for side in self.sides if side >= shorter_side), self.sides[-1])

@@ -2,14 +2,17 @@
 
 import json
 import os
+import shutil
 import zipfile
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
 import numpy as np
+from filelock import FileLock
 
 from lineal import atomic
 from lineal.data import Dataset, Split
@@ -17,6 +20,9 @@ from lineal.data.decode import Images
 from lineal.data.feature_file import ENDINGS, FORMAT, is_array_name
 from lineal.errors import DataError, LinealError
 from lineal.features.base import Representation
+from lineal.room import require_disk
+
+_SCRATCH = ".lineal-embed-"
 
 
 @dataclass
@@ -46,17 +52,31 @@ def embed(
     is_file = target.suffix.lower() == ".npz"
     _check_target(target, is_file)
     first = next(iter(dataset.splits.values()))
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".lineal-", dir=target.parent) as scratch:
-        writer = _Writer(Path(scratch, "new"), representation, cache, np.dtype(dtype))
+    with _scratch(target.parent) as scratch:
         representation.fit(_images(first), first.labels, cache=cache)
-        writer.write(dataset)
+        writer = _Writer(scratch / "new", dataset, representation, cache, np.dtype(dtype), is_file)
+        writer.write()
         if is_file:
-            _zip(writer.folder, target)
+            _zip(writer.folder, scratch / "new.npz")
+            (scratch / "new.npz").replace(target)
         else:
             _check_target(target, is_file)
-            _swap(writer.folder, target, Path(scratch, "old"))
+            _swap(writer.folder, target, scratch / "old")
     return writer.result
+
+
+@contextmanager
+def _scratch(parent: Path) -> Iterator[Path]:
+    """A hidden folder with an empty `new/`, locked while in use. Those that killed runs left are removed."""
+    parent.mkdir(parents=True, exist_ok=True)
+    for new in list(parent.glob(f"{_SCRATCH}*/new")):
+        with suppress(OSError):  # which includes finding it locked
+            with FileLock(new.parent / "lock", timeout=0):
+                pass
+            shutil.rmtree(new.parent)
+    with TemporaryDirectory(prefix=_SCRATCH, dir=parent) as folder, FileLock(Path(folder, "lock")):
+        Path(folder, "new").mkdir()
+        yield Path(folder)
 
 
 def _images(split: Split) -> Images:
@@ -81,14 +101,17 @@ def _check_target(target: Path, is_file: bool) -> None:
 @dataclass
 class _Writer:
     folder: Path
+    dataset: Dataset
     representation: Representation
     cache: bool
     dtype: np.dtype
+    zipped: bool
     result: Embedded = field(default_factory=Embedded)
 
-    def write(self, dataset: Dataset) -> None:
-        self.folder.mkdir()
-        labels = {name: self._write_split(name, split) for name, split in dataset.splits.items()}
+    def write(
+        self,
+    ) -> None:
+        labels = {name: self._write_split(name, split) for name, split in self.dataset.splits.items()}
         classes = np.unique(np.concatenate(list(labels.values())))
         recipe, learned = self.representation._recipe()
         arrays = {
@@ -121,13 +144,24 @@ class _Writer:
                 kept.append(piece.kept)
                 digests.append(piece.digests)
                 if len(piece.kept):
-                    if not file.tell():
+                    if not self.result.n_features:
                         self.result.n_features = piece.features.shape[1]
+                        self._require_room()
+                    if not file.tell():
                         self._write_header(file, len(images))
                     file.write(self._narrowed(piece.features).data)
         file.seek(0)
         self._write_header(file, sum(map(len, kept)))
         return np.concatenate(kept), np.concatenate(digests)
+
+    def _require_room(self) -> None:
+        counts, width = [len(split) for split in self.dataset.splits.values()], self.result.n_features
+        # An array is on disk twice while it goes into an archive.
+        size = (sum(counts) + self.zipped * max(counts)) * width * self.dtype.itemsize
+        remedies = ["smaller features", "a larger disk"]
+        remedies += ["float16"] * (self.dtype != np.float16) + ["a folder in place of the .npz"] * self.zipped
+        what = f"{sum(counts):,} images of {width:,} features"
+        require_disk(self.folder.parents[1], size, what, f"Choose {', or '.join(remedies)}.")
 
     def _write_header(self, file: BinaryIO, rows: int) -> None:
         """NumPy pads a header so that its length does not depend on the number of rows."""

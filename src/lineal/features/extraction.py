@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from lineal.features.base import Representation
 
 WINDOW = 256
+_WINDOW_VALUES = 2**24  # long vectors shorten the window
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,9 +71,8 @@ class _Batch:
     window: _Window
     rows: list[int]
     last: bool
-    results: list[tuple[int, int, int, np.ndarray]] = field(
-        default_factory=list
-    )  # part, row, digest, features
+    #: (part, row, digest, features)
+    results: list[tuple[int, int, int, np.ndarray]] = field(default_factory=list)
 
 
 def stream(
@@ -98,9 +98,11 @@ class _Run:
 
     def __post_init__(self) -> None:
         self.recipes = [recipe_key(part._recipe()) if self.cache.enabled else b"" for part in self.parts]
+        length = max(sum(part._long_vector() for part in self.parts), 1)
+        self.window_size = min(WINDOW, max(_WINDOW_VALUES // length, self.threads.count))
 
     def windows(self) -> Iterator[list[Extraction]]:
-        scanned = self.threads.map(self._scan, range(0, len(self.images), WINDOW), ahead=2)
+        scanned = self.threads.map(self._scan, range(0, len(self.images), self.window_size), ahead=2)
         batches = (batch for window in scanned for batch in self._batches(window))
         for batch in self.threads.map(self._describe, batches):
             self._record(batch)
@@ -108,7 +110,7 @@ class _Run:
                 yield self._finish(batch.window)
 
     def _scan(self, start: int) -> _Window:
-        images = self.images[start : start + WINDOW]
+        images = self.images[start : start + self.window_size]
         missing = np.ones((len(images), len(self.parts)), bool)
         window = _Window(start, list(images), np.zeros(len(images), np.uint64), missing)
         for stack in self.decode_small(images):

@@ -9,7 +9,7 @@ from lineal.data.dataset import Recipe
 from lineal.data.decode import Images
 from lineal.features import gabor
 from lineal.features.descriptor import Descriptor, resized
-from lineal.features.pixels import Pixels
+from lineal.features.survey import choose_color
 
 _BATCH_PIXELS = 2**16
 
@@ -21,7 +21,7 @@ class Gist(Descriptor):
     normalised for local contrast. The magnitudes of `scales` x `orientations` Gabor filters are then averaged
     over `blocks` x `blocks` regions. The order is channel, scale (finest first), orientation, block column,
     block row. `color` describes R, G and B in place of the grey image; left as None, `fit` turns it on if
-    the images have colour.
+    any image has colour.
 
     Two defaults differ from the authors' code, because they classify better: `root` takes square roots, and
     the whole image is used where `crop` would keep its middle. `root=False, crop=True` gives their values.
@@ -51,7 +51,7 @@ class Gist(Descriptor):
 
     def _learn(self, images: Images) -> None:
         super()._learn(images)
-        self.color_ = Pixels(size=1, color=self.color).fit(images).color_
+        self.color_ = choose_color(self.color, images, self._min_side())
 
     def _in_color(self) -> bool:
         return getattr(self, "color_", False) if self.color is None else bool(self.color)

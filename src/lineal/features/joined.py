@@ -13,9 +13,10 @@ from lineal.data.dataset import Recipe
 from lineal.data.decode import Images, as_images
 from lineal.errors import LinealError
 from lineal.features import extraction
-from lineal.features.base import Representation, evenly_spaced
+from lineal.features.base import Representation
 from lineal.features.extraction import Extraction
 from lineal.features.recipes import from_recipe
+from lineal.features.survey import evenly_spaced
 
 _SAMPLE = 128
 
@@ -40,11 +41,12 @@ class Joined(Representation):
         images = as_images(images)
         self.parts_ = [clone(part).fit(images, y) for part in self.parts]
         self._start()
-        (pieces,) = list(extraction.stream(self.parts_, evenly_spaced(images, _SAMPLE), cache)) or [[]]
+        windows = list(extraction.stream(self.parts_, evenly_spaced(images, _SAMPLE), cache))
         self.scales_ = np.ones(len(self.parts_))
-        for index, piece in enumerate(pieces):
-            if len(piece.kept):
-                centred = piece.features - piece.features.mean(axis=0, dtype=np.float64)
+        for index, pieces in enumerate(zip(*windows, strict=True)):
+            if blocks := [piece.features for piece in pieces if len(piece.kept)]:
+                features = np.concatenate(blocks)
+                centred = features - features.mean(axis=0, dtype=np.float64)
                 self.scales_[index] = (np.linalg.norm(centred @ centred.T / len(centred)) or 1.0) ** -0.5
         return self
 

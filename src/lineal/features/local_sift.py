@@ -30,9 +30,8 @@ def dense_sift(image: np.ndarray) -> Patches:
     Gaussian window weighs whole cells. Both sides of the image must be 16 pixels or more.
     """
     height, width = image.shape
-    cells = pool(orientation_maps(*gradients(image[None]), 8), (height // CELL, width // CELL), (CELL, CELL))[
-        0
-    ]
+    maps = orientation_maps(*gradients(image[None]), 8)
+    (cells,) = pool(maps, (height // CELL, width // CELL), (CELL, CELL))
     # Lengths and square roots are taken on the cells, which hold 16 times fewer values than the patches.
     energy = np.einsum("ybx,ybx->yx", cells, cells)
     lengths = np.sqrt(np.square(_FALLOFF) @ _patches(energy[:, None]).reshape(16, -1))

@@ -1,7 +1,6 @@
 """The pixels themselves."""
 
 from collections.abc import Generator, Sequence
-from contextlib import closing, suppress
 from numbers import Integral
 from typing import Any, Self
 
@@ -11,9 +10,10 @@ from PIL import Image
 from lineal.data import decode
 from lineal.data.dataset import Recipe
 from lineal.data.decode import Images, as_images
-from lineal.errors import DataError, LinealError
-from lineal.features.base import Representation, evenly_spaced
+from lineal.errors import LinealError
+from lineal.features.base import Representation
 from lineal.features.extraction import Extraction
+from lineal.features.survey import choose_color, evenly_spaced, shared_size
 
 DEFAULT_SIZE = (32, 32)
 MAX_KEPT_PIXELS = 64 * 64
@@ -27,7 +27,7 @@ class Pixels(Representation):
     `size` is a side or (width, height); the whole image is resized to it (bicubic), without cropping.
     Left as None, it is the images' own size if they share one of at most 64 x 64 pixels, and otherwise 32.
     `color=False` gives one grey value a pixel; left as None, that is chosen if the images are all grey.
-    `fit` makes both choices, `size_` and `color_`, from 256 evenly spaced images.
+    `fit` makes both choices: `size_` from 256 evenly spaced images, and `color_` from every one.
     """
 
     name = "pixels"
@@ -45,15 +45,8 @@ class Pixels(Representation):
 
     def _learn(self, images: Images) -> None:
         size = None if self.size is None else _width_and_height(self.size)
-        if self.color not in (None, True, False):
-            raise LinealError(f"color must be True, False or None, not {self.color!r}.")
-        sample = evenly_spaced(images, _SAMPLE)
-        self.size_ = size or _shared_small_size(sample) or DEFAULT_SIZE
-        self.color_ = self._any_color(sample) if self.color is None else bool(self.color)
-
-    def _any_color(self, sample: Images) -> bool:
-        with closing(self._sample(sample, _SAMPLE, _has_color)) as answers:
-            return any(answers)
+        self.size_ = size or shared_size(evenly_spaced(images, _SAMPLE), MAX_KEPT_PIXELS) or DEFAULT_SIZE
+        self.color_ = choose_color(self.color, images, self._min_side())
 
     def _min_side(self) -> int:
         """Small sizes get a wide margin, so that an exported model, which resizes the whole image, agrees."""
@@ -63,6 +56,9 @@ class Pixels(Representation):
     def _prepare(self, image: Image.Image) -> np.ndarray:
         image = image.resize(self.size_, Image.Resampling.BICUBIC)
         return np.asarray(image if self.color_ else image.convert("L"))
+
+    def _long_vector(self) -> int:
+        return 3 * self.size_[0] * self.size_[1]
 
     def _batch_size(self) -> int:
         return 4
@@ -96,22 +92,7 @@ def _width_and_height(size: Any) -> tuple[int, int]:
     if len(sides) != 2 or not all(isinstance(side, Integral) and int(side) >= 1 for side in sides):
         raise LinealError(f"size must be a positive whole number or (width, height), not {size!r}.")
     if sides[0] * sides[1] > MAX_SIDE**2:
-        raise LinealError(f"size {size!r} is over the limit of {MAX_SIDE} x {MAX_SIDE} pixels.")
+        raise LinealError(
+            f"size {size!r} is over the limit of {MAX_SIDE} x {MAX_SIDE} pixels. Choose a smaller one."
+        )
     return int(sides[0]), int(sides[1])
-
-
-def _shared_small_size(images: Images) -> tuple[int, int] | None:
-    sizes = set()
-    with decode.quiet_decoders():
-        for source in images:
-            with suppress(DataError):
-                header = decode.header_of(decode.content_of(source))
-                if header.width * header.height > MAX_KEPT_PIXELS:
-                    return None
-                sizes.add(decode.picture_of(header).size)
-    return sizes.pop() if len(sizes) == 1 else None
-
-
-def _has_color(image: Image.Image) -> bool:
-    red, green, blue = (band.tobytes() for band in image.split())
-    return not red == green == blue

@@ -25,7 +25,8 @@ def from_name(name: str, **options: Any) -> Representation:
     words = [name] if name.lower().endswith(".onnx") and Path(name).is_file() else name.split("+")
     parts = [_part(word.strip(), given) for word in words]
     if unused := sorted(set(given).difference(*(part.get_params() for part in parts))):
-        raise LinealError(f"The features {name!r} have no setting {unused[0]!r}. Leave it out.")
+        setting = "'color' (colour or grey)" if unused[0] == "color" else repr(unused[0])
+        raise LinealError(f"The features {name!r} have no setting {setting}. Leave it out.")
     return parts[0] if len(parts) == 1 else features.Joined(parts)
 
 

@@ -11,6 +11,7 @@ from lineal import progress
 from lineal.data.dataset import Recipe
 from lineal.data.decode import Images
 from lineal.errors import DataError, LinealError, ModelFileError
+from lineal.features import survey
 from lineal.features.descriptor import Descriptor, check_range, resized
 from lineal.features.local_sift import CELL, Patches, dense_sift, keypoint_sift, opencv
 from lineal.features.vocabulary import COMPONENTS, Vocabulary
@@ -73,8 +74,8 @@ class Sift(Descriptor):
         each = _SAMPLE_DESCRIPTORS // np.clip(len(images), 1, _SAMPLE_IMAGES)
         rng = np.random.default_rng(self.random_state)
         with progress.task("Learning visual words"):
-            found = self._sample(images, _SAMPLE_IMAGES, lambda image: self._patches(image).descriptors)
-            sample = [descriptors[rng.permutation(len(descriptors))[:each]] for descriptors in found]
+            found = survey.sample(images, _SAMPLE_IMAGES, self._min_side(), self._patches)
+            sample = [descriptors[rng.permutation(len(descriptors))[:each]] for descriptors, _ in found]
             if not sample:
                 raise DataError("Sift cannot learn a vocabulary: none of the sampled images can be read.")
             if not any(map(len, sample)):
@@ -100,6 +101,10 @@ class Sift(Descriptor):
     def _prepare(self, image: Image.Image) -> np.ndarray:
         """Every image has its own shape, so the whole work is done here, one image at a time."""
         return self.vocabulary_.encode(self._patches(image), self.encoding == "vlad", self.levels)
+
+    def _long_vector(self) -> int:
+        per_word = 1 + COMPONENTS * (self.encoding == "vlad")
+        return len(self.vocabulary_.words) * per_word * (4**self.levels // 3)
 
     def _compute(self, batch: Sequence[np.ndarray]) -> np.ndarray:
         return np.stack(batch)
