@@ -76,7 +76,7 @@ def test_scores_near_minus_1000_give_finite_probabilities(model):
 def test_bad_features_are_named(model):
     X = np.zeros((5, 108), np.float32)
     X[3, 7] = np.inf
-    with pytest.raises(LinealError, match="first in row 3"):
+    with pytest.raises(LinealError, match="Row 3 of"):
         model.predict(X)
     with pytest.raises(LinealError, match="108 features"):
         model.predict(X[:, :9])
@@ -200,7 +200,7 @@ class TestSavedFeatures:
         X, y = blobs
         assert ImageClassifier(reg=1 / 600, cv=0).fit(X, y).score(X, y) == 0.99
         X[250, 1] = np.nan
-        with pytest.raises(LinealError, match="first in row 250"):
+        with pytest.raises(LinealError, match="Row 250 of"):
             ImageClassifier().fit(X, y, test=0.5)
 
     def test_a_memory_map_is_never_copied_whole(self, tmp_path):
@@ -227,7 +227,7 @@ class TestSavedFeatures:
         ({"features": Pixels}, {}, "features is a name"),
         ({"cv": 1}, {}, "folds"),
         ({"cv": 0, "reg": "auto"}, {}, "Give reg a number"),
-        ({"cv": 0, "loss": "hinge"}, {}, "held-out"),
+        ({"cv": 0, "reg": -1}, {}, "reg must be"),
         ({"cv": 3}, {"val": 0.2}, "one or the other"),
         ({"repeats": 0}, {}, "repeats"),
         ({"random_state": -1}, {}, "random_state"),
@@ -243,3 +243,7 @@ class TestSavedFeatures:
 def test_mistakes_are_refused_before_an_image_is_read(settings, arguments, message):
     with pytest.raises(LinealError, match=message):
         quick(**settings).fit(["missing.png"] * 30, **{"labels": pictures()[1], **arguments})
+
+
+def test_one_image_needs_no_list(model):
+    assert model.predict(Image.new("RGB", (6, 6), COLOURS["red"])).tolist() == ["red"]

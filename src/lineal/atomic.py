@@ -6,6 +6,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+_writers: list[None] = []
+
+
+@contextmanager
+def writing() -> Iterator[None]:
+    """Mark a block that has unfinished files, which it must be given the time to remove."""
+    _writers.append(None)
+    try:
+        yield
+    finally:
+        _writers.pop()
+
+
+def is_writing() -> bool:
+    return bool(_writers)
+
 
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
@@ -13,10 +29,15 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     target = Path(path).resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".lineal-{secrets.token_hex(6)}{target.suffix}")
-    try:
-        yield draft
-        with draft.open("r+b") as file:
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    with writing():
+        try:
+            yield draft
+            with draft.open("r+b") as file:
+                os.fsync(file.fileno())
+            draft.replace(target)
+        except OSError as error:
+            if error.errno and error.filename in (None, str(draft)):  # The user knows of no draft.
+                raise OSError(error.errno, error.strerror, os.fspath(path)) from error
+            raise
+        finally:
+            draft.unlink(missing_ok=True)

@@ -48,3 +48,12 @@ def check_device(device: str) -> None:
         torch.empty(1, device=device)
     except (AssertionError, RuntimeError) as error:
         raise LinealError(f"The device {device!r} is not available: {str(error).splitlines()[0]}") from error
+
+
+def names_of(representation: Representation | None) -> list[str]:
+    """What the user calls each part of a representation. Saved features of unknown origin have none."""
+    if representation is None:
+        return []
+    if parts := getattr(representation, "parts_", None):
+        return [name for part in parts for name in names_of(part)]
+    return [str(getattr(representation, "model", representation.name))]

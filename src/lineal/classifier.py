@@ -4,6 +4,7 @@ import os
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from PIL import Image
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -13,15 +14,14 @@ from lineal.big_arrays import map_rows
 from lineal.choices import check_device, on_device
 from lineal.errors import DataError
 from lineal.features.base import Representation
+from lineal.finite import require_finite
 from lineal.metrics import Evaluation, Scored
 from lineal.preprocessing import Preprocessor
 from lineal.probability import probabilities
-from lineal.samples import Sample, class_indices, held_out_sample, require_finite, require_representation
+from lineal.samples import Sample, class_indices, held_out_sample, require_representation, saved_rows
 
 if TYPE_CHECKING:
     from lineal.export import Exported
-
-__all__ = ["ImageClassifier", "Scored", "load"]
 
 
 class ImageClassifier(ClassifierMixin, BaseEstimator):
@@ -199,8 +199,12 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):
 
     def _scores(self, images: Any) -> np.ndarray:
         check_is_fitted(self)
+        if isinstance(images, str | os.PathLike) and (saved := saved_rows(images)):
+            return self.scores_from_features(saved.described(self.representation_, self.cache).features)
         if isinstance(images, str | os.PathLike):
             images = datasets.find_images([images])
+        elif isinstance(images, Image.Image):
+            images = [images]
         if getattr(images, "ndim", None) == 2 and (self.representation_ is None or images.dtype != np.uint8):
             return self.scores_from_features(images)
         found = require_representation(self.representation_).extract(images, cache=self.cache, strict=True)

@@ -89,12 +89,8 @@ def write_file(path: str | os.PathLike[str], header: Header, arrays: Arrays) -> 
     arrays = {name: np.asarray(values, order="C") for name, values in arrays.items()}
     header = json.loads(_json({**header, "format_version": FORMAT_VERSION}))
     content = safetensors.numpy.save(arrays, {_KEY: _json({**header, "checksum": _checksum(header, arrays)})})
-    try:
-        with replacing(path) as draft:
-            draft.write_bytes(content)
-    except OSError as error:
-        error.filename = os.fspath(path)
-        raise
+    with replacing(path) as draft:
+        draft.write_bytes(content)
 
 
 def read_file(path: str | os.PathLike[str]) -> tuple[Header, Arrays]:
@@ -105,7 +101,7 @@ def read_file(path: str | os.PathLike[str]) -> tuple[Header, Arrays]:
             header = _header(path, file.metadata() or {})
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
     except (safetensors.SafetensorError, json.JSONDecodeError, TypeError, KeyError) as error:
-        raise ModelFileError(f"{path} is not a lineal model file, or it is damaged ({error}).") from error
+        raise ModelFileError(f"{path} is not a lineal model file, or it is damaged.") from error
     if header.pop("checksum", None) != _checksum(header, arrays):
         raise _damaged(path, "its checksum does not match")
     return header, arrays

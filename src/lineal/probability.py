@@ -9,8 +9,8 @@ def probabilities(scores: np.ndarray, temperature: float = 1.0) -> np.ndarray:
     """The softmax of `scores / temperature`, row by row."""
     if np.isnan(temperature):
         raise LinealError(
-            "This model has no probabilities, as nothing could be held out to calibrate its scores. "
-            "Use the softmax loss, or two or more examples of a class."
+            "This model has no probabilities, as nothing was held out to calibrate its scores. "
+            "Use the softmax loss, or folds with two or more examples of a class."
         )
     shifted = np.exp((scores - scores.max(axis=-1, keepdims=True)) / temperature)
     return shifted / shifted.sum(axis=-1, keepdims=True)

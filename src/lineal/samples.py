@@ -6,18 +6,21 @@ import unicodedata
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from sklearn.utils.validation import FLOAT_DTYPES, check_array
 
 from lineal import data as datasets
-from lineal.big_arrays import row_blocks, stack_rows, take_rows
+from lineal.big_arrays import stack_rows, take_rows
 from lineal.data import Dataset, Split
 from lineal.data.digests import row_digests
+from lineal.data.feature_file import holds_features, read_rows
 from lineal.errors import DataError, LinealWarning
 from lineal.features.base import Representation
 from lineal.features.recipes import to_recipe
+from lineal.finite import require_finite
 
 
 def as_dataset(data: Any, labels: Any = None) -> Dataset:
@@ -39,15 +42,9 @@ def as_dataset(data: Any, labels: Any = None) -> Dataset:
 
 def _labelled_features(X: Any, labels: Any) -> Split:
     X = X if isinstance(X, np.memmap) else check_array(X, dtype=FLOAT_DTYPES, ensure_all_finite=False)
-    for rows in row_blocks(X):
-        require_finite(X[rows], rows.start)
+    require_finite(X)
     blanks: list[Any] = [None] * len(X)
     return Split(datasets.labelled(blanks, labels).labels, features=X)
-
-
-def require_finite(block: np.ndarray, first_row: int) -> None:
-    if not (finite := np.isfinite(block).all(axis=1)).all():
-        raise DataError(f"The features hold NaN or infinity, first in row {first_row + finite.argmin()}.")
 
 
 def listing(names: Iterable[Any], most: int = 5) -> str:
@@ -118,8 +115,11 @@ class Sample:
         if len(unknown := np.flatnonzero(indices < 0)):
             strangers = listing(np.unique(self.split.labels[unknown]))
             if len(unknown) == len(indices):
+                numbered = [names.dtype.kind in "iu" for names in (self.split.labels, classes)]
+                advice = " Numbers stand for names only in a file that has `classes`." * (sum(numbered) == 1)
                 raise DataError(
                     f"The {self.role} classes ({strangers}) are not those of the model ({listing(classes)})."
+                    + advice
                 )
             warn(
                 f"The model has no class {strangers}, so {len(unknown):,} of the {self.role} images "
@@ -203,11 +203,17 @@ def held_out_sample(data: Any, labels: Any = None) -> Sample:
     return Sample(splits[name], "validation" if name == "val" else "test")
 
 
+def saved_rows(path: str | os.PathLike[str]) -> Sample | None:
+    """The rows to predict, if `path` holds saved features. They need no labels."""
+    return Sample(read_rows(Path(path)), "input") if holds_features(Path(path)) else None
+
+
 def require_representation(representation: Representation | None) -> Representation:
     if representation is None:
         raise DataError(
             "This model comes from saved features that do not say how they were made, so it cannot read "
-            "images. Give it features, or train it on images or on a file from `lineal embed`."
+            "images. Give it an (n, d) array of features, or train it on images or on a file from "
+            "`lineal embed`."
         )
     return representation
 

@@ -64,8 +64,8 @@ class Trainer:
             self._search(None).check_settings()
         elif self.reg == "auto":
             raise LinealError("With 0 folds nothing is held out to choose reg on. Give reg a number.")
-        elif not LinearClassifier(reg=float(self.reg), **self.settings).check_settings().loss.calibrated:
-            raise LinealError("This loss fits its probabilities on held-out images. Use 2 or more folds.")
+        else:
+            LinearClassifier(reg=float(self.reg), **self.settings).check_settings()
 
     def source(self, solution: Solution) -> str:
         """Where the held-out scores of `cross_validate` come from, in words."""
@@ -106,7 +106,10 @@ class Trainer:
             fitted = clone(preprocessor).fit(X)
             first = fitted.transform(X[:1])
             rows = map_rows(lambda block: fitted.transform(X[block]), X, first.shape[1], first.dtype)
-        return _solution(LinearClassifier(reg=reg, **self.settings).fit(self._placed(rows), y), reg, fitted)
+        model = LinearClassifier(reg=reg, **self.settings).fit(self._placed(rows), y)
+        # Without held-out scores, a hinge has nothing to fit its probabilities on.
+        temperature = 1.0 if model.check_settings().loss.calibrated else np.nan
+        return replace(_solution(model, reg, fitted), temperature=temperature)
 
     def _needed(self, preprocessor: Preprocessor) -> Preprocessor | None:
         """Centring moves only the unpenalised bias of the optimum, so the exact solver can skip the copy."""

@@ -185,9 +185,11 @@ def test_names_stay_text(lineal):
         ("train blobs.npz -o blobs.npz", "is an input"),
         ("train photos --features . -o model.safetensors", "is an input"),
         ("evaluate trained.safetensors new --report trained.safetensors", "is an input"),
-        ("evaluate photos trained.safetensors", "no model file"),
-        ("evaluate trained.safetensors blobs.npz", "not those of the model"),
-        ("predict new/red/004.png trained.safetensors", "not a lineal model"),
+        ("evaluate photos trained.safetensors", "The model comes first"),
+        ("evaluate gone.safetensors new", "no model file"),
+        ("predict new/red/004.png new", "not a lineal model"),
+        ("evaluate trained.safetensors blobs.npz", "a file that has `classes`"),
+        ("predict new/red/004.png trained.safetensors", "put trained.safetensors before"),
         ("predict trained.safetensors new --csv --json", "not both"),
         ("embed photos --features pixels -o photos", "is an input"),
         ("embed photos --features pixels -o saved.csv", "ends in .npz"),
@@ -220,6 +222,7 @@ def test_ctrl_c_while_saving_leaves_nothing(lineal, monkeypatch):
     [
         ("--help", {"numpy", "sklearn", "PIL"}),
         ("predict trained.safetensors new", {"lineal.linear", "matplotlib", "onnx", "huggingface_hub"}),
+        (f"train photos {QUICK}", {"scipy.stats", "pandas", "matplotlib"}),
     ],
 )
 def test_a_command_loads_only_what_it_needs(lineal, line, unwanted):
@@ -228,3 +231,42 @@ def test_a_command_loads_only_what_it_needs(lineal, line, unwanted):
     loaded = {row.rpartition("|")[2].strip() for row in log.splitlines()}
     assert "typer" in loaded
     assert not loaded & unwanted
+
+
+def test_retraining_says_that_the_earlier_model_is_unchanged(lineal):
+    assert "earlier" not in lineal(f"train photos {QUICK}").out
+    assert "model.safetensors is an earlier model" in lineal(f"train photos {QUICK}").out
+    assert "earlier" not in lineal(f"train photos {QUICK} -o model.safetensors").out
+
+
+def test_a_name_that_promises_another_format_is_pointed_out(lineal):
+    err = lineal(f"train photos {QUICK} -o model.onnx").err
+    assert "model.onnx will be a .safetensors file" in err
+    assert "lineal export" in err
+    assert "page.pdf will be a .html file" in lineal("explore -o page.pdf").err
+    assert lineal("explore -o page.htm").err == ""
+
+
+def test_a_hinge_can_be_fitted_once_and_then_gives_labels_alone(lineal):
+    assert lineal(f"train photos {QUICK} --loss hinge --folds 0").status == 0
+    rows = json.loads(lineal("predict model.safetensors new/red --json").out)
+    assert rows[0]["top"] == [{"label": "red", "probability": None}]
+    assert "no probabilities" in lineal("export model.safetensors -o model.onnx").err
+
+
+def test_an_unconverged_fit_is_not_called_proven(lineal):
+    out = lineal(f"train photos {QUICK} --solver gd --epochs 1 --folds 0").out
+    assert "1 epoch of gd" in out
+    assert "not converged" in out
+    assert "proven" not in out
+
+
+@pytest.mark.parametrize("name", ["rows.npy", "rows.npz"])
+def test_features_to_predict_need_no_labels(lineal, blobs, name):
+    X, y = blobs
+    model = ImageClassifier(reg=0.01, cv=0).fit(X, y)
+    model.save("blobs.safetensors")
+    np.save("rows.npy", X[:6].astype(np.float16))
+    np.savez("rows.npz", X=X[:6])
+    rows = json.loads(lineal(f"predict blobs.safetensors {name} --json").out)
+    assert [row["label"] for row in rows] == model.predict(name).tolist() == y[:6].tolist()

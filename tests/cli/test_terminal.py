@@ -5,11 +5,12 @@ from hypothesis import strategies as st
 
 from lineal.cli import terminal
 from lineal.cli.predictions import cell
+from lineal.wording import plain
 
 
 @given(st.text(st.characters(max_codepoint=0x2100) | st.characters(categories=["Cs"])))
 def test_plain_text_has_nothing_that_a_terminal_acts_on(text):
-    assert not {unicodedata.category(letter) for letter in terminal.plain(text)} & {"Cc", "Cs", "Zl", "Zp"}
+    assert not {unicodedata.category(letter) for letter in plain(text)} & {"Cc", "Cs", "Zl", "Zp"}
 
 
 @given(st.text("=+-@ \t\r;a"))

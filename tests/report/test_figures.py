@@ -6,7 +6,7 @@ from scipy.special import logsumexp
 from sklearn.metrics import confusion_matrix
 
 from lineal import ImageClassifier, LinealError
-from lineal.report import figures
+from lineal.report import figures, find_suspects
 from lineal.report.algebra import work_through
 
 
@@ -56,3 +56,15 @@ def test_figures_that_do_not_apply_say_why(blobs):
     for draw, reason in [(figures.templates, "pixel features"), (figures.validation_curve, "held out")]:
         with pytest.raises(LinealError, match=reason):
             draw(model)
+
+
+def test_the_worked_example_is_not_a_mislabelled_image(pixel_model):
+    (suspect,) = find_suspects(pixel_model)
+    assert work_through(pixel_model, pixel_model.training_).case.name != suspect.name
+
+
+def test_a_figure_takes_labelled_data_as_it_is(blobs):
+    X, y = blobs
+    model = ImageClassifier(reg=0.1, cv=0).fit(X[:200], y[:200])
+    top1 = figures.accuracy(model, (X[200:], y[200:])).axes[0].patches[0].get_width()
+    assert top1 == pytest.approx(model.score(X[200:], y[200:]))

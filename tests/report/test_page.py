@@ -73,7 +73,8 @@ def test_the_numbers_for_saved_features_of_many_classes(visit, tmp_path):
     model = ImageClassifier(reg=0.01, cv=2).fit(X[:660], y[:660], test=(X[660:], y[660:]))
     model.report(tmp_path / "report.html")
     page, predicted = visit(tmp_path / "report.html"), model.predict(X[660:])
-    assert "robustness" not in sections(page)
+    assert not {"robustness", "visual"} & sections(page)
+    assert "Robustness" not in page.inner_text("body")
     test = binomtest(int(np.sum(predicted == y[660:])), 440)
     low, high = test.proportion_ci(method="wilson")
     assert page.inner_text(".headline strong") == f"{test.statistic:.1%}"

@@ -3,24 +3,20 @@
 import functools
 import gc
 import io
-import signal
 import sys
 import warnings
 from collections.abc import Sequence
 
 from lineal import progress
-from lineal.cli import terminal
+from lineal.cli import stopping, terminal
 from lineal.errors import LinealError, LinealWarning
-
-INTERRUPTED = 130
 
 
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    # Unwinding on a polite kill, as on Ctrl-C, removes half-written files.
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    stopping.listen()
     # Searching the imported libraries for garbage, at the start and at exit, takes a fifth of a short run.
     gc.set_threshold(200_000)
     status = run(sys.argv[1:])
@@ -30,28 +26,40 @@ def main() -> None:
 
 def run(arguments: Sequence[str]) -> int:
     """Run one command and return its exit status. A user's mistake is one message, without a traceback."""
-    status = 1
     try:
-        from lineal.cli.commands import app
-
-        with warnings.catch_warnings(), progress.reporting(terminal.reporter()):
-            warnings.simplefilter("default", LinealWarning)
-            once = functools.cache(terminal.notice)
-            warnings.showwarning = lambda message, *_, **__: once("Warning", str(message))
-            app(list(arguments), prog_name="lineal")
-    except SystemExit as stop:
-        status = int(stop.code or 0)
+        status = _invoke(arguments)
     except KeyboardInterrupt:
-        status = INTERRUPTED
-    except LinealError as error:
-        terminal.notice("Error", str(error))
-    except OSError as error:
-        terminal.notice(
-            "Error", f"{error.strerror or error}" + (f": {error.filename}" if error.filename else "")
-        )
-    except MemoryError as error:
-        remedy = "Use fewer features, or `lineal embed` to a folder and train on that."
-        terminal.notice("Error", f"There is not enough memory ({error}). {remedy}")
-    if status == INTERRUPTED:
+        status = stopping.INTERRUPTED
+    except Exception as error:
+        status = 1
+        if not stopping.status():  # Libraries turn an interrupt into errors of their own.
+            if not isinstance(error, LinealError | OSError | MemoryError):
+                raise
+            terminal.notice("Error", _message(error))
+    status = stopping.status() or status
+    if status == stopping.INTERRUPTED:
         print("Interrupted.", file=sys.stderr)
     return status
+
+
+def _invoke(arguments: Sequence[str]) -> int:
+    from lineal.cli.commands import app
+
+    with warnings.catch_warnings(), progress.reporting(terminal.reporter()):
+        warnings.simplefilter("default", LinealWarning)
+        once = functools.cache(terminal.notice)
+        warnings.showwarning = lambda message, *_, **__: once("Warning", str(message))
+        try:
+            app(list(arguments), prog_name="lineal")
+        except SystemExit as stop:
+            return int(stop.code or 0)
+    return 0
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, OSError):
+        return f"{error.strerror or error}" + (f": {error.filename}" if error.filename else "")
+    if isinstance(error, MemoryError):
+        remedy = "Use fewer features, or `lineal embed` to a folder and train on that."
+        return f"There is not enough memory ({error}). {remedy}"
+    return str(error)

@@ -1,15 +1,21 @@
 """The commands. Each imports what it needs when it runs, so that `--help` stays quick."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING
 
 import typer
 
 import lineal
+from lineal import atomic
 from lineal.cli import options as opt
-from lineal.cli.outputs import MODEL_SUFFIX, check_output, feature_files, free_model_name
-from lineal.cli.terminal import plain
-from lineal.errors import LinealError
+from lineal.cli.outputs import DEFAULT_MODEL, MODEL_SUFFIX, check_output, feature_files, free_model_name
+from lineal.cli.startup import import_sklearn
+from lineal.errors import LinealError, ModelFileError
+from lineal.wording import plain
+
+if TYPE_CHECKING:
+    from lineal.classifier import ImageClassifier
 
 app = typer.Typer(
     add_completion=False,
@@ -20,18 +26,8 @@ app = typer.Typer(
 )
 
 
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        print("lineal", lineal.__version__)
-        raise typer.Exit
-
-
 @app.callback()
-def _root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
-    ] = False,
-) -> None:
+def _root(version: opt.Version = False) -> None:
     """From labelled images to the provably best linear classifier, with nothing to tune."""
 
 
@@ -70,16 +66,17 @@ def train(
     no_cache: opt.NoCache = False,
 ) -> None:
     """Train a classifier, measure it on held-out images, and save it."""
-    from lineal.choices import choose_representation
-    from lineal.cli import summary
-
     inputs = [data, val, test, *feature_files(features)]
     check_output(output or free_model_name(), MODEL_SUFFIX, inputs)
     if report:
-        check_output(report, ".html", inputs)
         if report.resolve() == (output or free_model_name()).resolve():
             raise LinealError(f"The model and the report cannot both go to {report}.")
+        check_output(report, ".html", inputs)
     settings = opt.feature_settings(size, mean, std, color=color, precision=precision, resize=resize)
+    import_sklearn()
+    from lineal.choices import choose_representation
+    from lineal.cli import summary
+
     model = lineal.ImageClassifier(
         choose_representation(features, data, device, **settings) if settings else features,
         preprocess=preprocess,
@@ -102,9 +99,10 @@ def train(
         random_state=seed,
     )
     model.fit(data, val=opt.data_or_fraction(val), test=opt.data_or_fraction(test))
-    output = output or free_model_name()
-    model.save(output)
-    summary.show_training(model, {"data": data, "val": val, "test": test}, output, json)
+    path = output or free_model_name()
+    model.save(path)
+    earlier = DEFAULT_MODEL if output is None and path != DEFAULT_MODEL else None
+    summary.show_training(model, {"data": data, "val": val, "test": test}, path, earlier, json)
     if report:
         model.report(report)
         summary.show_report(report, json)
@@ -120,17 +118,15 @@ def evaluate(
     no_cache: opt.NoCache = False,
 ) -> None:
     """Measure a model on labelled images, or on their test split."""
-    from lineal.cli import summary
-
     if report:
         check_output(report, ".html", [model, data])
-    classifier = lineal.load(model, device, cache=not no_cache)
+    classifier = _load(model, [data], device, no_cache)
+    from lineal.cli import summary
+
     scored = classifier.score_data(data)
     summary.show_evaluation(scored.evaluation(classifier.classes_), json)
     if report:
-        from lineal.report import write_report
-
-        write_report(classifier, report, scored)
+        lineal.report.write_report(classifier, report, scored)
         summary.show_report(report, json)
 
 
@@ -147,9 +143,9 @@ def predict(
     """Classify new images."""
     if csv and json:
         raise LinealError("Give --csv or --json, not both.")
+    classifier = _load(model, paths, device, no_cache)
     from lineal.cli.predictions import print_predictions
 
-    classifier = lineal.load(model, device, cache=not no_cache)
     print_predictions(classifier, paths, top, "csv" if csv else "json" if json else "text")
 
 
@@ -170,6 +166,7 @@ def embed(
     no_cache: opt.NoCache = False,
 ) -> None:
     """Save features, as an .npz file or a folder of .npy files."""
+    import_sklearn()
     from lineal.choices import check_device, choose_representation
     from lineal.cli import summary
     from lineal.data import open_data
@@ -183,7 +180,7 @@ def embed(
     settings = opt.feature_settings(size, mean, std, color=color, precision=precision, resize=resize)
     representation = choose_representation(features, data, device, **settings)
     dtype = "float16" if float16 else "float32"
-    with connected(scheduler):
+    with connected(scheduler), atomic.writing():
         result = embedding.embed(open_data(data), representation, output, not no_cache, dtype)
     summary.show_embedding(result, output)
 
@@ -192,16 +189,14 @@ def embed(
 def export(model: opt.Model, output: opt.Output) -> None:
     """Write a model as one ONNX file, to run without lineal."""
     check_output(output, ".onnx", [model])
-    print(plain(lineal.load(model).export(output)))
+    print(plain(_load(model).export(output)))
 
 
 @app.command()
 def explore(output: opt.Output = Path("explorer.html")) -> None:
     """Write a page on which to watch a linear classifier learn."""
-    from lineal.report import write_explorer
-
     check_output(output, ".html")
-    write_explorer(output)
+    lineal.report.write_explorer(output)
     print(f"Wrote {plain(output)}. Open it in a browser.")
 
 
@@ -217,3 +212,16 @@ def cache(clear: opt.Clear = False) -> None:
         print(f"Deleted {held}. Downloaded models and data sets stay in {plain(usage.path.parent)}")
     else:
         print(f"{plain(usage.path)}\n{held} of at most {usage.limit / 1e6:,.0f} MB")
+
+
+def _load(
+    path: Path, later: Sequence[str] = (), device: str = "cpu", no_cache: bool = False
+) -> "ImageClassifier":
+    """Open the model. `later` holds the arguments after it, where a newcomer may have put it."""
+    import_sklearn()
+    try:
+        return lineal.load(path, device, cache=not no_cache)
+    except ModelFileError as error:
+        if path.suffix != MODEL_SUFFIX and (found := [name for name in later if name.endswith(MODEL_SUFFIX)]):
+            raise ModelFileError(f"The model comes first: put {found[0]} before {path}.") from error
+        raise

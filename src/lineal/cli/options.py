@@ -4,8 +4,9 @@ import re
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
+import lineal
 from lineal.errors import LinealError
 
 
@@ -26,8 +27,18 @@ Data = Annotated[
     ),
 ]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A file from lineal train.")]
-Paths = Annotated[list[str], Argument(metavar="PATH", help="Images, folders of images, or saved features.")]
+Paths = Annotated[
+    list[str], Argument(metavar="PATH", help="Images, folders of images, or one set of saved features.")
+]
 
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print("lineal", lineal.__version__)
+        raise Exit
+
+
+Version = Annotated[bool, _option(None, None, "Show the version.", "--version", callback=_show_version)]
 ModelOutput = Annotated[
     Path | None,
     _option(
@@ -54,7 +65,9 @@ Features = Annotated[
         "a+b joins two.",
     ),
 ]
-Size = Annotated[str | None, _option(_FEATURES, "N|WxH", "Resize the images to this many pixels.")]
+Size = Annotated[
+    str | None, _option(_FEATURES, "N|WxH", "Resize the images to this side, or this width and height.")
+]
 Color = Annotated[bool | None, _option(_FEATURES, None, "Use colour, or brightness alone.", "--color/--grey")]
 Precision = Annotated[str | None, _option(_FEATURES, "P", "A backbone's arithmetic: int8 or float32.")]
 Resize = Annotated[

@@ -3,19 +3,21 @@
 import itertools
 import os
 import tempfile
+import warnings
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from lineal.errors import LinealError, ModelFileError
+from lineal.errors import LinealError, LinealWarning, ModelFileError
 
 MODEL_SUFFIX = ".safetensors"
+DEFAULT_MODEL = Path(f"model{MODEL_SUFFIX}")
 
 
 def free_model_name() -> Path:
     """model.safetensors, or else the first free one of model-2.safetensors, model-3.safetensors, ..."""
-    numbered = (f"model-{number}" for number in itertools.count(2))
-    names = (Path(f"{stem}{MODEL_SUFFIX}") for stem in itertools.chain(["model"], numbered))
+    numbered = (DEFAULT_MODEL.with_stem(f"model-{number}") for number in itertools.count(2))
+    names = itertools.chain([DEFAULT_MODEL], numbered)
     return next(name for name in names if not os.path.lexists(name))
 
 
@@ -37,6 +39,11 @@ def check_output(path: Path, suffix: str | None, inputs: Iterable[object] = ()) 
         tempfile.TemporaryFile(dir=folder.parent if folder == target and suffix else folder).close()
     except OSError as error:
         raise LinealError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
+    if suffix and (given := path.suffix.lower())[1:2].isalpha() and not suffix.startswith(given):
+        advice = " `lineal export` turns a model into ONNX." if given == ".onnx" else ""
+        warnings.warn(
+            f"{path} will be a {suffix} file, despite its name.{advice}", LinealWarning, stacklevel=2
+        )
 
 
 def feature_files(features: str | None) -> list[Path]:

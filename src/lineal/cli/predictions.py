@@ -6,7 +6,6 @@ import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,10 +13,10 @@ import numpy as np
 from lineal import data as datasets
 from lineal.big_arrays import row_blocks
 from lineal.classifier import ImageClassifier
-from lineal.cli.terminal import plain
 from lineal.errors import DataError
 from lineal.metrics import ranking
-from lineal.samples import held_out_sample, require_representation
+from lineal.samples import Sample, require_representation, saved_rows
+from lineal.wording import plain
 
 Row = dict[str, Any]
 """{path, label, top: [{label, probability}, ...]} or {path, error}. A probability may be None."""
@@ -28,8 +27,8 @@ _WIDEST_COLUMN = 48
 def print_predictions(model: ImageClassifier, paths: Sequence[str], top: int, form: str) -> None:
     """Print a row for every image, then raise `DataError` if any of them could not be read."""
     top = min(top, len(model.classes_))
-    saved = len(paths) == 1 and (Path(paths[0]).suffix.lower() == ".npz" or Path(paths[0], "X.npy").is_file())
-    rows = list(_feature_rows(model, paths[0], top) if saved else _image_rows(model, paths, top))
+    saved = saved_rows(paths[0]) if len(paths) == 1 else None
+    rows = list(_feature_rows(model, saved, top) if saved else _image_rows(model, paths, top))
     if form == "json":
         print(json.dumps(rows))
     elif form == "csv":
@@ -64,8 +63,8 @@ def _image_rows(model: ImageClassifier, paths: Sequence[str], top: int) -> Itera
         yield {"path": file, **(rows.get(index) or {"error": reasons[file]})}
 
 
-def _feature_rows(model: ImageClassifier, path: str, top: int) -> Iterator[Row]:
-    sample = held_out_sample(path).described(model.representation_, model.cache)
+def _feature_rows(model: ImageClassifier, saved: Sample, top: int) -> Iterator[Row]:
+    sample = saved.described(model.representation_, model.cache)
     names, scores = sample.split.names, model.scores_from_features(sample.features)
     for block in row_blocks(scores):
         for name, answer in zip(names[block], _answers(model, scores[block], top), strict=True):

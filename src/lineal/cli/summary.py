@@ -1,7 +1,6 @@
 """What the commands say when they finish. Every figure is shown with where it comes from."""
 
 import json
-import math
 import shlex
 import sys
 from collections.abc import Iterator, Sequence
@@ -16,12 +15,12 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from lineal.choices import names_of
 from lineal.classifier import ImageClassifier
-from lineal.cli.terminal import plain
-from lineal.features.base import Representation
 from lineal.features.recipes import to_recipe
 from lineal.metrics import Evaluation, skipped_json
 from lineal.samples import warn_of_skipped
+from lineal.wording import certificate, counted, plain
 
 if TYPE_CHECKING:
     from lineal.features.embedding import Embedded
@@ -29,7 +28,10 @@ if TYPE_CHECKING:
 _MOST_CLASSES = 20
 
 
-def show_training(model: ImageClassifier, inputs: dict[str, Any], path: Path, as_json: bool) -> None:
+def show_training(
+    model: ImageClassifier, inputs: dict[str, Any], path: Path, earlier: Path | None, as_json: bool
+) -> None:
+    """`earlier` is a model that was kept, so that this one had to take another name."""
     if as_json:
         print(json.dumps(_training_json(model, path) | {"run": _run_json(model, inputs)}))
         return
@@ -41,6 +43,8 @@ def show_training(model: ImageClassifier, inputs: dict[str, Any], path: Path, as
         _say("\nNo image was held out, so the accuracy is unknown.")
     _show_skipped(model.skipped_)
     _say(f"\nSaved {plain(path)}", "bold")
+    if earlier:
+        _say(f"  {earlier} is an earlier model, and is unchanged. To replace it, add -o {earlier}", "yellow")
     if model.representation_ is not None:
         _say(f"  Use it with: lineal predict {shlex.quote(plain(path))} IMAGE...", "dim")
 
@@ -73,7 +77,7 @@ def _training_json(model: ImageClassifier, path: Path) -> dict[str, Any]:
         "model": str(path),
         "classes": model.classes_.tolist(),
         "n_train": model.n_train_,
-        "features": _name(model.representation_),
+        "features": _name(model),
         "n_features": model.coef_.shape[1],
         "preprocess": model.preprocess_,
         **{name: getattr(model, name) for name in ("loss", "penalty", "solver")},
@@ -111,21 +115,14 @@ def _numbers(values: Any) -> Any:
     return np.ma.masked_invalid(values).tolist()
 
 
-def _name(representation: Representation | None) -> str:
-    if representation is None:
-        return "saved"
-    if parts := getattr(representation, "parts", None):
-        return "+".join(map(_name, parts))
-    return str(getattr(representation, "model", representation.name))
+def _name(model: ImageClassifier) -> str:
+    return "+".join(names_of(model.representation_)) or "saved"
 
 
 def _facts(model: ImageClassifier) -> Iterator[list[str]]:
     width = model.coef_.shape[1]
-    yield [
-        "Features",
-        f"{_name(model.representation_)}, {width:,} values; preprocessing: {model.preprocess_}",
-    ]
-    solver = "" if model.solver == "auto" else f", {model.epochs:,} epochs of {model.solver}"
+    yield ["Features", f"{_name(model)}, {counted(width, 'value')}; preprocessing: {model.preprocess_}"]
+    solver = "" if model.solver == "auto" else f", {counted(model.epochs, 'epoch')} of {model.solver}"
     zeros = "" if model.penalty == "l2" else f"; {np.mean(model.coef_ == 0):.0%} of the weights are zero"
     yield ["Classifier", f"{model.loss} loss, {model.penalty} penalty{solver}{zeros}"]
     if model.reg != "auto":
@@ -137,8 +134,7 @@ def _facts(model: ImageClassifier) -> Iterator[list[str]]:
     yield ["reg", f"{model.reg_:.3g}, {origin}"]
     if model.protocol:
         yield ["C", f"{_chosen_c(model):.3g}, by the {model.protocol} protocol"]
-    proof = f"proven within a relative gap of {model.gap_:.1e} of the optimum"
-    yield ["Objective", f"{model.objective_:.6g}, {'no certificate' if math.isnan(model.gap_) else proof}"]
+    yield ["Objective", f"{model.objective_:.6g}, {certificate(model.objective_, model.gap_)}"]
 
 
 def _notes(model: ImageClassifier) -> list[str]:
@@ -163,9 +159,8 @@ def _show_results(results: Sequence[Evaluation], notes: Sequence[str]) -> None:
         _say(f"  {note}", "dim")
     for result in results:
         if result.copies:
-            _say(
-                f"  Inflated: {result.copies:,} images of the {result.source} are training images.", "yellow"
-            )
+            copies = counted(result.copies, "training image")
+            _say(f"  Inflated: the {result.source} includes {copies}.", "yellow")
     _show_classes(results[-1])
 
 

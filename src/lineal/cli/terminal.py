@@ -1,6 +1,5 @@
 """Messages and progress on stderr, and users' text made safe to show."""
 
-import re
 import sys
 import time
 from collections.abc import Iterator
@@ -8,18 +7,12 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from lineal.progress import Advance, Reporter
+from lineal.wording import plain
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
 _LOG_SECONDS = 10.0
-# Control characters, line separators, marks that reverse the text's direction, and undecodable bytes.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def plain(text: object) -> str:
-    """`text` on one line, with whatever a terminal would act on spelled out, as in \\x1b."""
-    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
 
 def notice(kind: str, message: str) -> None:

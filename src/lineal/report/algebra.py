@@ -8,7 +8,7 @@ import numpy as np
 from lineal.classifier import ImageClassifier
 from lineal.losses import LOSSES
 from lineal.metrics import Scored, ranking
-from lineal.report.cases import Case, cases, probabilities_of, sample
+from lineal.report.cases import Case, cases, probabilities_of, sample, wrong_rows
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,14 @@ class Worked:
 
 
 def work_through(model: ImageClassifier, scored: Scored, row: int | None = None) -> Worked:
-    """By default, of a sample of images, the one whose true class has a probability closest to 0.55."""
+    """By default, of a sample of images, the one whose true class has a probability closest to 0.55.
+
+    Held-out mistakes are passed over, as the least sure of them tend to be wrongly labelled.
+    """
     if row is None:
-        rows = sample(np.arange(len(scored.labels)), 200)
+        everything = np.arange(len(scored.labels))
+        right = np.setdiff1d(everything, wrong_rows(scored))
+        rows = sample(right if len(right) else everything, 200)
         chances = probabilities_of(model, model.scores_from_features(scored.features[rows]))
         row = int(rows[np.abs(chances[np.arange(len(rows)), scored.labels[rows]] - 0.55).argmin()])
     features, labels = np.asarray(scored.features[[row]], np.float64), scored.labels[[row]]

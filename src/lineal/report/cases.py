@@ -24,8 +24,10 @@ class Case:
     image: Source | None = field(repr=False, compare=False)
 
 
-def held_out(model: ImageClassifier, scored: Scored | None = None) -> Scored:
-    """What figures are drawn from: `scored`, or else the model's test set, or else its validation."""
+def held_out(model: ImageClassifier, scored: Any = None) -> Scored:
+    """What figures are drawn from: `scored` or the labelled data, else the model's test set or validation."""
+    if scored is not None and not isinstance(scored, Scored):
+        return model.score_data(scored)
     if found := scored or model.testing_ or model.training_:
         return found
     raise LinealError("A loaded model holds no images or features. Give it labelled data to show.")

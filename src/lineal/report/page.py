@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from lineal import progress
+from lineal.choices import names_of
 from lineal.classifier import ImageClassifier
 from lineal.errors import LinealError
-from lineal.features.base import Representation
 from lineal.metrics import Evaluation, Scored
 from lineal.report import figures
 from lineal.report.algebra import work_through
@@ -24,6 +24,7 @@ from lineal.report.pictures import class_templates, has_templates, thumbnails
 from lineal.report.rates import Rate, class_rates, headline_rates
 from lineal.report.robustness import measure_robustness
 from lineal.report.suspects import find_suspects
+from lineal.wording import certificate
 
 # These keep the page small for data of any size.
 _MOST_PICTURES = 240
@@ -53,9 +54,9 @@ def write_report(
     """
     shown = held_out(model, scored) if scored or model.training_ else None
     values = {
-        **(_robustness(model, shown) if shown and robustness else {}),
+        **(_robustness(model, shown) if robustness and shown and shown.split.images is not None else {}),
         "model": model,
-        "features": _describe(model.representation_),
+        "features": " + ".join(PurePath(name).name for name in names_of(model.representation_)),
         "validation": model.validation_ if shown is not model.training_ else None,
     }
     with progress.task("Writing the report"):
@@ -69,14 +70,6 @@ def write_report(
         write_page("report.html", path, **values)
 
 
-def _describe(representation: Representation | None) -> str:
-    if representation is None:
-        return "saved features"
-    if parts := getattr(representation, "parts_", None):
-        return " + ".join(map(_describe, parts))
-    return PurePath(str(getattr(representation, "model", representation.name))).name
-
-
 def _results(model: ImageClassifier, scored: Scored) -> dict[str, Any]:
     results = scored.evaluation(model.classes_)
     values = {
@@ -87,7 +80,8 @@ def _results(model: ImageClassifier, scored: Scored) -> dict[str, Any]:
         "pairs": _confused_pairs(results),
         "mistakes": _cards(scored, worst_mistakes(model, scored, _MOST_MISTAKES)),
     }
-    if not has_templates(model):
+    named = scored.split.images is not None or scored.split.paths is not None
+    if named and not has_templates(model):
         best = highest_scoring(model, scored, _MOST_PICTURES)
         cards = iter(_cards(scored, [case for found in best.values() for case in found]))
         values["top_images"] = {label: [next(cards) for _ in found] for label, found in best.items()}
@@ -123,7 +117,10 @@ def _templates(model: ImageClassifier) -> dict[str, Any]:
 
 
 def _training(model: ImageClassifier) -> dict[str, Any]:
-    values: dict[str, Any] = {"convergence": figure_address(figures.convergence, model)}
+    values: dict[str, Any] = {
+        "convergence": figure_address(figures.convergence, model),
+        "certificate": certificate(model.objective_, model.gap_),
+    }
     if has_validation_curve(model):
         values["validation_curve"] = figure_address(figures.validation_curve, model)
     if model.training_ and model.validation_:

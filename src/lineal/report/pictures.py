@@ -8,7 +8,7 @@ from PIL import Image
 from scipy.ndimage import gaussian_filter
 
 from lineal.classifier import ImageClassifier
-from lineal.data.decode import Source, open_image
+from lineal.data.decode import Source, content_of, header_of, open_image
 from lineal.errors import DataError, LinealError
 from lineal.features.pixels import Pixels
 from lineal.features.threads import all_cores
@@ -21,7 +21,11 @@ def thumbnail(source: Source | None) -> Image.Image | None:
     if source is None:
         return None
     try:
-        image = open_image(source, SIDE)
+        content = content_of(source)
+        if isinstance(content, bytes):
+            content = header_of(content)
+            content.draft(None, (SIDE, SIDE))  # A JPEG decodes smaller, and a HEIC gives its own thumbnail.
+        image = open_image(content)
     except DataError:  # The file went away after it was scored.
         return None
     return Image.fromarray(np.asarray(shrink(image, SIDE)))
@@ -50,9 +54,11 @@ def class_templates(model: ImageClassifier, count: int, smooth: bool) -> dict[An
 
     `smooth` blurs them by 1/32 of the side, since under a weak penalty fine noise hides the shapes.
     """
-    pixels = model.representation_
+    pixels = getattr(model, "representation_", None)
     if not isinstance(pixels, Pixels):
-        raise LinealError("Only a model of pixel features has templates. Draw `top_images` for this one.")
+        raise LinealError(
+            "Only an ImageClassifier of pixel features has templates. For other features, draw `top_images`."
+        )
     width, height = pixels.size_
     blur = (height / 32, width / 32, 0) if smooth else 0
     templates = {}

@@ -7,11 +7,11 @@ model's own doubt explains are not blamed on the labels.
 """
 
 import numpy as np
-from scipy.special import softmax
 
 from lineal.big_arrays import row_blocks
 from lineal.classifier import ImageClassifier
 from lineal.errors import LinealError
+from lineal.probability import probabilities
 from lineal.report.cases import Case, cases, sample, scored_rows, wrong_rows
 
 _SHARPNESS = np.geomspace(0.25, 32, 22)  # For scores of unit spread.
@@ -37,7 +37,7 @@ def find_suspects(model: ImageClassifier) -> list[Case]:
 def _chance_of_label(scores: np.ndarray, labels: np.ndarray, sharpness: float) -> np.ndarray:
     chance = np.empty(len(labels))
     for rows in row_blocks(scores):
-        chances = softmax(sharpness * scores[rows], axis=1)
+        chances = probabilities(scores[rows], 1 / sharpness)
         chance[rows] = np.take_along_axis(chances, labels[rows, None], axis=1)[:, 0]
     return chance
 

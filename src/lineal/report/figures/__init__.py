@@ -1,7 +1,7 @@
 """Each part of the report as a Matplotlib figure. None of them touches pyplot's state.
 
-`scored`, from `model.score_data(data)`, chooses the images. Without it a fitted model shows its test set,
-or else its validation.
+`scored` chooses the images: labelled data, or `model.score_data(data)` to read them once for many figures.
+Without it a fitted model shows its test set, or else its validation.
 """
 
 from lineal.report.figures.curves import convergence, validation_curve

@@ -5,7 +5,8 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from lineal.report.html import PALETTE, printable
+from lineal.report.html import PALETTE
+from lineal.wording import plain
 
 BLUE, ORANGE = PALETTE[:2]
 SOFT = "#5b6675"
@@ -28,5 +29,5 @@ def panels(width: float, height: float, rows: int = 1) -> tuple[Figure, list[Axe
 
 def short(label: object, limit: int = 20) -> str:
     """A name that fits. The middle goes, as similar names often differ at the end."""
-    text = printable(label)
+    text = plain(label)
     return text if len(text) <= limit else f"{text[: limit // 2]}…{text[1 - limit // 2 :]}"
