@@ -21,11 +21,16 @@ class Meter:
 
 
 @contextmanager
-def downloading(name: str, megabytes: int, client: logging.Logger) -> Iterator[Meter]:
+def downloading(name: str, megabytes: int) -> Iterator[Meter]:
+    with progress.task(f"Downloading {name} (MB)", megabytes) as advance:
+        yield Meter(advance)
+
+
+@contextmanager
+def quiet(client: logging.Logger) -> Iterator[None]:
     level = client.level
     client.setLevel(logging.ERROR)
     try:
-        with progress.task(f"Downloading {name} (MB)", megabytes) as advance:
-            yield Meter(advance)
+        yield
     finally:
         client.setLevel(level)

@@ -181,6 +181,8 @@ def _jpeg_scale(size: tuple[int, int], min_side: int | None) -> int:
 def _unreadable(error: Exception) -> DataError:
     if isinstance(error, DataError):
         return DataError(*error.args)
+    if isinstance(error, Image.DecompressionBombError):
+        return DataError("it has more pixels than Pillow reads in this format; save a smaller copy, or a PNG")
     if "truncated" in str(error).lower():
         return DataError("the file is cut off")
     detail = " ".join(str(error).split()) or type(error).__name__

@@ -6,6 +6,7 @@ from pathlib import Path
 from lineal.data.dataset import SPLIT_NAMES, Dataset, Split, from_files
 from lineal.data.listing import entries, is_folder, is_image, walk
 from lineal.errors import DataError, LinealWarning
+from lineal.wording import counted
 
 _ADVICE = "Put each class's images in a folder named after it."
 
@@ -63,12 +64,12 @@ def _read_classes(root: Path, training: bool) -> Split:
             f"There are no images in {root}. {f'Did you mean {tables[0]}?' if tables else _ADVICE}"
         )
     if loose:
-        _warn(f"Left out {len(loose):,} image(s) in no class folder, such as {loose[0]}.")
+        _warn(f"Left out {counted(len(loose), 'image')} in no class folder, such as {loose[0]}.")
     used = {label for label, _ in files}
     if training and (
         empty := [folder for folder in classes if folder.name not in used and not entries(folder)]
     ):
-        _warn(f"Left out {len(empty):,} empty class folder(s), such as {empty[0]}.")
+        _warn(f"Left out {counted(len(empty), 'empty class folder')}, such as {empty[0]}.")
     return from_files(files)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from lineal.data import formats
 from lineal.errors import DataError, LinealWarning
+from lineal.wording import counted
 
 _SYSTEM_NAMES = {"__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
 _SIDECARS = (".txt", ".json", ".xml", ".csv", ".npy")  # often one for each image: not worth opening
@@ -94,6 +95,6 @@ def walk(folders: Sequence[Path], root: Path) -> list[tuple[int, str]]:
         if owner != index:
             clashes.append(f"{path} is the same file as {other}")
     if clashes:
-        message = f"Left out {len(clashes):,} link(s) to an image of another class: {clashes[0]}."
+        message = f"Left out {counted(len(clashes), 'link')} to an image of another class: {clashes[0]}."
         warnings.warn(message, LinealWarning, stacklevel=2)
     return list(files.values())

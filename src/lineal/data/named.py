@@ -8,7 +8,7 @@ import numpy as np
 from lineal.cache_root import cache_dir
 from lineal.data import binary
 from lineal.data.dataset import Dataset, Split
-from lineal.downloads import Meter, downloading
+from lineal.downloads import Meter, downloading, quiet
 from lineal.errors import DataError
 
 
@@ -117,7 +117,7 @@ def _fetch(name: str, download: Download) -> list[Path]:
 
     folder = cache_dir() / "datasets" / name
     paths: list[Path] = []
-    with downloading(name, download.megabytes, pooch.get_logger()) as meter:
+    with quiet(pooch.get_logger()), downloading(name, download.megabytes) as meter:
         for file, checksum in download.files.items():
             url, bar = download.url + file, _Bar(meter, sum(path.stat().st_size for path in paths))
             try:

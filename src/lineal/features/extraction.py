@@ -172,8 +172,10 @@ class _Run:
         if self.cache.enabled and isinstance(content, bytes):
             window.keys[row] = _content_key(content)  # the file may have changed since the scan
         with decode.decoded(content, [self.parts[index]._min_side() for index in indices]) as pictures:
+            distinct = {picture.size: picture for picture in pictures}
+            digests = {size: picture_digest(picture) for size, picture in distinct.items()}
             return [
-                (index, picture_digest(picture), self.parts[index]._prepare(picture))
+                (index, digests[picture.size], self.parts[index]._prepare(picture))
                 for index, picture in zip(indices, pictures, strict=True)
             ]
 

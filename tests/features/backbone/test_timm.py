@@ -6,6 +6,7 @@ from PIL import Image
 
 from lineal import LinealError
 from lineal.features import Backbone, from_name, from_recipe, to_recipe
+from lineal.features.backbone import store
 
 timm = pytest.importorskip("timm")
 torch = pytest.importorskip("torch")
@@ -22,7 +23,13 @@ def weights(monkeypatch):
         return create(name, **options)
 
     monkeypatch.setattr(timm, "create_model", seeded)
+    monkeypatch.setattr(store, "_fetch", lambda *what: chosen.update(fetched=what))
     return chosen
+
+
+def test_the_weights_are_fetched_where_progress_is_shown(weights, images):
+    Backbone("timm:test_resnet").transform(images)
+    assert weights["fetched"] == ("timm/test_resnet.r160_in1k", "main", ["model.safetensors"])
 
 
 @pytest.mark.parametrize("name", ["test_resnet", "test_vit"])

@@ -106,6 +106,7 @@ class Timm:
         return f"timm:{self.name}"
 
     def runner(self, device: str) -> Runner:
+        store.download_timm(self.name)
         runner = TimmRunner(self.name, self.size, self.resize, device)
         if self.digest not in (None, runner.digest):
             raise LinealError(

@@ -1,7 +1,7 @@
 """Where networks come from: the Hugging Face hub, and a cache of the graphs assembled from their weights."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -10,20 +10,43 @@ import xxhash
 
 from lineal.atomic import replacing
 from lineal.cache_root import cache_dir
-from lineal.downloads import downloading
+from lineal.downloads import downloading, quiet
 from lineal.errors import LinealError
 
-FILES = ("config.json", "preprocessor_config.json", "model.safetensors")
+WEIGHTS = "model.safetensors"
+FILES = ("config.json", "preprocessor_config.json", WEIGHTS)
 GRAPHS_KEPT = 6
 CHECKSUM_BYTES = 16
 
 
 def download(repository: str, revision: str, megabytes: int) -> Path:
-    """The folder that holds `FILES`. Files that the hub's cache has at this revision need no network."""
+    """The folder that holds `FILES`."""
+    try:
+        return _fetch(repository, revision, FILES)
+    except Exception as error:  # the client's own errors, and those of whichever HTTP library it uses
+        cause = error.strerror if isinstance(error, OSError) and error.strerror else type(error).__name__
+        raise LinealError(
+            f"Cannot download {repository} ({megabytes} MB, needed once) from huggingface.co: {cause}. "
+            "Try again when you are online. To train without it, give as features a folder that holds a "
+            "copy of that model, or choose gist+sift."
+        ) from error
+
+
+def download_timm(name: str) -> None:
+    """Fetch the weights that timm would fetch without a word. Any failure is left for timm to explain."""
+    with suppress(Exception):
+        from timm.models import get_pretrained_cfg
+
+        config: Any = get_pretrained_cfg(name)
+        _fetch(config.hf_hub_id, "main", [config.hf_hub_filename or WEIGHTS])
+
+
+def _fetch(repository: str, revision: str, files: Sequence[str]) -> Path:
+    """The folder of `files`, whose last is the large one. What the hub's cache has needs no network."""
     from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
     from huggingface_hub.utils import tqdm
 
-    found = [try_to_load_from_cache(repository, name, revision=revision) for name in FILES]
+    found = [try_to_load_from_cache(repository, name, revision=revision) for name in files]
     if all(isinstance(path, str) for path in found):
         return Path(str(found[0])).parent
 
@@ -39,18 +62,11 @@ def download(repository: str, revision: str, megabytes: int) -> Path:
             self.n += n
             meter.reach(self.n)  # the client may follow one file with two bars
 
-    try:
-        with downloading(repository, megabytes, logging.getLogger("huggingface_hub")) as meter:
-            # Without a connection this fails at once, whereas a download retries for half a minute.
-            get_hf_file_metadata(hf_hub_url(repository, FILES[0], revision=revision))
-            paths = [hf_hub_download(repository, name, revision=revision, tqdm_class=Bar) for name in FILES]
-    except Exception as error:  # the client's own errors, and those of whichever HTTP library it uses
-        cause = error.strerror if isinstance(error, OSError) and error.strerror else type(error).__name__
-        raise LinealError(
-            f"Cannot download {repository} ({megabytes} MB, needed once) from huggingface.co: {cause}. "
-            "Try again when you are online. To train without it, give as features a folder that holds a "
-            "copy of that model, or choose gist+sift."
-        ) from error
+    with quiet(logging.getLogger("huggingface_hub")):
+        # Without a connection this fails at once, whereas a download retries for half a minute.
+        size = get_hf_file_metadata(hf_hub_url(repository, files[-1], revision=revision)).size
+        with downloading(repository, (size or 0) // 10**6) as meter:
+            paths = [hf_hub_download(repository, name, revision=revision, tqdm_class=Bar) for name in files]
     return Path(paths[0]).parent
 
 
