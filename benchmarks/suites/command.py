@@ -3,11 +3,13 @@
 `lineal train` runs on the CIFAR-10 PNG folders with pixels, default settings and an empty cache. Its peer is
 a Pillow loop and a default LogisticRegressionCV (5 folds, 10 values, at most 100 iterations each, converged
 or not) on the same centred float32 pixels, stopped at the target ratio. The files are read once beforehand,
-so that both find them in the page cache. `lineal --help` is the median of nine runs.
+so that both find them in the page cache. The short commands are each the median of nine runs, on pixels
+of 20 of those images: nearly all of that time is start-up.
 """
 
 import json
 import os
+import shutil
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,10 +21,8 @@ PEER = Path(__file__).parents[1] / "peers" / "pillow_logistic_cv.py"
 
 
 def run(data: Path) -> Iterator[Row]:
-    runs = sorted((timed_process([LINEAL, "--help"]) for _ in range(9)), key=lambda timing: timing.seconds)
-    yield Row("`lineal --help`", str(runs[4]), "", str(runs[4]), "under 0.3 s")
-
     folder = data / "cifar10"
+    yield from _short_commands(folder / "test")
     for file in folder.rglob("*.png"):
         file.read_bytes()
     with TemporaryDirectory() as scratch:
@@ -34,3 +34,19 @@ def run(data: Path) -> Iterator[Row]:
         note += f" (peer {float(peer.output):.1%})"
     work = "`lineal train` on the CIFAR-10 PNGs, pixels"
     yield race(work, ours, {"Pillow + LogisticRegressionCV": peer}, "10x; 40%", note)
+
+
+def _short_commands(classes: Path) -> Iterator[Row]:
+    with TemporaryDirectory() as scratch:
+        for folder in sorted(classes.glob("*/")):
+            (copy := Path(scratch, "images", folder.name)).mkdir(parents=True)
+            for file in sorted(folder.iterdir())[:2]:
+                shutil.copy(file, copy)
+        for work, line, target in [
+            ("`lineal --help`", "--help", "under 0.3 s"),
+            ("`lineal train` on 20 images", "train images --features pixels -o model.safetensors", ""),
+            ("`lineal predict` on 20 images", "predict model.safetensors images", ""),
+        ]:
+            runs = [timed_process([LINEAL, *line.split()], cwd=scratch) for _ in range(9)]
+            median = sorted(runs, key=lambda timing: timing.seconds)[4]
+            yield Row(work, str(median), "", str(median), target)
