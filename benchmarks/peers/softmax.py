@@ -9,6 +9,7 @@ process. Each peer first fits a few rows, so that no first-call cost is counted.
 import sys
 import time
 import warnings
+from functools import partial
 
 import numpy as np
 
@@ -66,13 +67,14 @@ def saga(X, y, quadratic, absolute, timed):
         )
 
 
-def pytorch(X, y, quadratic, absolute, timed):
+def pytorch(X, y, quadratic, absolute, timed, device="cpu", precision="highest"):
     import torch
 
-    X, y = torch.from_numpy(X), torch.from_numpy(y)
+    torch.set_float32_matmul_precision(precision)
+    X, y = torch.from_numpy(X).to(device), torch.from_numpy(y).to(device)
     log = Log(timed)
-    W = torch.zeros(int(y.max()) + 1, X.shape[1], requires_grad=True)
-    b = torch.zeros(len(W), requires_grad=True)
+    W = torch.zeros(int(y.max()) + 1, X.shape[1], requires_grad=True, device=device)
+    b = torch.zeros(len(W), requires_grad=True, device=device)
     optimiser = torch.optim.LBFGS(
         [W, b],
         max_iter=10**5 if timed else 3,
@@ -83,7 +85,7 @@ def pytorch(X, y, quadratic, absolute, timed):
 
     def closure():
         optimiser.zero_grad()
-        objective = torch.nn.functional.cross_entropy(X @ W.T + b, y) + quadratic * (W * W).sum()
+        objective = torch.nn.functional.cross_entropy(torch.addmm(b, X, W.T), y) + quadratic * (W * W).sum()
         objective.backward()
         log(objective.item())
         return objective
@@ -113,6 +115,8 @@ PEERS = {
     "newton-cg": scikit_learn("newton-cg"),
     "saga": saga,
     "PyTorch": pytorch,
+    "PyTorch cuda": partial(pytorch, device="cuda"),
+    "PyTorch TF32": partial(pytorch, device="cuda", precision="high"),
     "cyanure": cyanure,
 }
 

@@ -127,3 +127,15 @@ def test_the_clip_sweep_finds_a_peak_to_an_eighth_of_a_decade(peak):
     assert list(tried)[:7] == list(range(-48, 49, 16))
     assert peak in tried
     assert len(tried) <= 15
+
+
+def test_a_candidate_stops_once_its_objective_has_settled(monkeypatch):
+    X, y = make_problem(3000, 10, 3)
+    fits, fit = [], cross_validated.Path.fit
+    monkeypatch.setattr(cross_validated.Path, "fit", lambda *given: fits.append(fit(*given)) or fits[-1])
+    model = LinearClassifierCV("clip", [(np.arange(2500), np.arange(2500, 3000))]).fit(X, y)
+    weakest = fits[6]
+    assert weakest.iterations <= 10
+    assert model.cv_results_["gap"][-1] == weakest.gap
+    expected = LogisticRegression(C=1e6, tol=1e-10).fit(X[:2500], y[:2500])
+    np.testing.assert_allclose(weakest.weights, expected.coef_, atol=1e-2)

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from oracle import LOSSES, PENALTIES, make_problem, objective
+from oracle import LOSSES, PENALTIES, make_problem, objective, optimum
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from lineal import LinealError, LinearClassifier, LinearClassifierCV
 from lineal.linear import estimators
 from lineal.linear.losses import SquaredHinge
+from lineal.linear.solvers import descent
 
 BLOBS_OPTIMUM = 21.641987 / 300
 
@@ -241,3 +242,11 @@ def test_a_new_loss_is_one_class(blobs):
     assert doubled.objective_ == pytest.approx(
         2 * LinearClassifier("squared-hinge", reg=1e-2).fit(*blobs).objective_, rel=1e-4
     )
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_few_rows_a_class_need_no_curvature_model(monkeypatch, loss):
+    X, y = make_problem(24, 40, 8)
+    monkeypatch.setattr(descent.Curvature, "__init__", lambda *arguments: pytest.fail("a model was built"))
+    model = LinearClassifier(loss, reg=1e-2).fit(X, y)
+    assert model.objective_ == pytest.approx(optimum(X, y, loss, reg=1e-2), rel=model.gap_ + 1e-6)

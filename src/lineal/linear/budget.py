@@ -41,6 +41,11 @@ class Budget:
     def one_pass(self) -> float:
         return self._n * (self._d * (4 * self.n_classes + 35) + 400 * self.n_classes) + _OVERHEAD
 
+    def is_few_shot(self) -> bool:
+        """Whether each class has so few rows, for the features' dimension, that no model pays for itself."""
+        needed = self._n / self.n_classes * (1 / 3 if self.one_pass < 3 * _OVERHEAD else 2)
+        return needed <= self._d and needed <= self.geometry.dimension
+
     def axes(self, rank: int) -> float:
         sample = max(self.geometry.sample_size(rank), 64)
         search = sample * self._d * rank if rank == self._d else (8 * sample + 24 * rank) * self._d * rank

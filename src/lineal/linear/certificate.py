@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from lineal.linear.arrays import Array, cast, dot, like, namespace, sum_by_class, to_numpy
+from lineal.linear.arrays import Array, cast, clip_, dot, like, namespace, sum_by_class, total
 from lineal.linear.losses import score_gradient_
 from lineal.linear.objective import Evaluation, Objective, Scorer, pull_back, weighted_total
 from lineal.linear.rows import Block
@@ -23,25 +23,27 @@ def _flows(scorer: Scorer, block: Block) -> tuple[Array]:
     return (sum_by_class(slopes, block.labels, cast(block.weights, slopes.dtype)),)
 
 
-def balance(flows: np.ndarray) -> np.ndarray:
+def balance(flows: Array) -> Array:
     """Factors in [0, 1], as near 1 as may be, that make each row of `flows` sum to the same as its column.
 
     The nearest such factors are `1 - clip(p_j - p_y, 0, 1)` for potentials p, which Newton's method finds.
     """
-    potential = np.zeros(len(flows))
-    through = flows.sum(axis=0) + flows.sum(axis=1) + 1e-300
+    xp = namespace(flows)
+    identity = xp.eye(flows.shape[0], dtype=flows.dtype, device=flows.device)
+    through = xp.sum(flows, axis=0) + xp.sum(flows, axis=1) + 1e-300
+    potential = xp.zeros_like(through)
     for _ in range(30):
         rise = potential[:, None] - potential
-        factors = 1 - rise.clip(0, 1)
+        factors = clip_(1 - rise, 0.0, 1.0)
         kept = flows * factors
-        surplus = kept.sum(axis=1) - kept.sum(axis=0)
-        if np.abs(surplus).sum() <= 1e-14 * through.sum():
+        surplus = xp.sum(kept, axis=1) - xp.sum(kept, axis=0)
+        if total(abs(surplus)) <= 1e-14 * total(through):
             return factors
-        links = flows * ((rise >= 0) & (rise < 1))
-        links += links.T
-        potential += np.linalg.solve(np.diag(links.sum(axis=1) + 1e-9 * through) - links, surplus)
+        links = flows * cast((rise >= 0) & (rise < 1), flows.dtype)
+        links = links + links.T
+        potential += xp.linalg.solve(identity * (xp.sum(links, axis=1) + 1e-9 * through) - links, surplus)
     # Equal flows both ways between each two classes are balanced too, though further from optimal.
-    return np.minimum(flows, flows.T) / np.maximum(flows, 1e-300)
+    return xp.minimum(flows, flows.T) / clip_(flows + 0, 1e-300)
 
 
 def _dual_sums(factors: Array, with_gradient: bool, scorer: Scorer, block: Block) -> tuple[Any, ...]:
@@ -59,13 +61,14 @@ def _dual_sums(factors: Array, with_gradient: bool, scorer: Scorer, block: Block
 def lower_bound(objective: Objective, point: Array) -> float:
     """A number that no value of the objective is below. It is tight when `point` is the optimum."""
     xp = namespace(point)
-    factors = np.ones((objective.n_classes,) * 2)
     if objective.fit_intercept:
-        factors = balance(to_numpy(objective.sum(_flows, point)[0]))
-    conjugate, by_feature, by_class = objective.sum(partial(_dual_sums, like(factors, point), True), point)
+        factors = cast(balance(objective.sum(_flows, point)[0]), point.dtype)
+    else:
+        factors = like(np.ones((objective.n_classes,) * 2), point)
+    conjugate, by_feature, by_class = objective.sum(partial(_dual_sums, factors, True), point)
     scale, penalty = objective.penalty.conjugate(objective.centred(by_feature, by_class, point.dtype))
     if scale < 1:
-        (conjugate,) = objective.sum(partial(_dual_sums, like(scale * factors, point), False), point)
+        (conjugate,) = objective.sum(partial(_dual_sums, scale * factors, False), point)
     rounding = 16 * float(xp.finfo(point.dtype).eps) * abs(conjugate)
     return -conjugate - penalty - rounding
 

@@ -23,6 +23,7 @@ from lineal.linear.path import Path
 from lineal.linear.protocols import PROTOCOLS, reg_for, try_candidate
 from lineal.linear.rows import Rows
 from lineal.linear.settings import Settings, require_choice, require_number
+from lineal.linear.solvers.solution import Goal
 from lineal.linear.span import Span, span_pays
 from lineal.linear.threads import slices, workers
 from lineal.linear.validation import Split, Trial, Validation, tabulate
@@ -133,7 +134,7 @@ class LinearClassifierCV(BaseLinearClassifier):
                 for fold in folds
             ]
             self._select(splits, path, labels, given)
-            fit = path.fit(self.reg_, settings.tol)
+            fit = path.fit(self.reg_)
             fit = span.lift(fit, whole, self.reg_) if span else fit
         self._adopt(fit, classes, rows, settings.tol)
         return self
@@ -200,8 +201,9 @@ class LinearClassifierCV(BaseLinearClassifier):
     def _search(self, splits: list[Split], path: Path, listed: list[float], given: np.ndarray) -> Trial:
         # Held-out figures settle long before the weights do, so the folds stop at a looser gap.
         tol = min((10 if self._protocol else 100) * path.settings.tol, max(3e-2, path.settings.tol))
+        goal = Goal(tol, path.settings.max_iter, certify=bool(self._protocol), settle=bool(self._protocol))
         with progress.task("Cross-validating", len(listed) * len(splits) or None) as advance:
-            validation = Validation(splits, tol, bool(self._protocol), advance)
+            validation = Validation(splits, goal, advance)
             if self._protocol:
                 n_classes, n_rows = (
                     path.objective.n_classes,

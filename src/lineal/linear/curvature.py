@@ -44,6 +44,23 @@ def _moments(with_ties: bool, scorer: Scorer, block: Block) -> tuple[Array, ...]
     return (*pull_back(curvature, X, block), *tied)
 
 
+class Uniform:
+    """The same curvature for every weight, with the biases brought to their scale.
+
+    With a few rows a class, most directions meet only the penalty, and a model by class makes matters worse.
+    """
+
+    def __init__(self, objective: Objective, point: Array) -> None:
+        geometry = objective.geometry
+        widest = 0.6 * geometry.spread / geometry.dimension**0.5
+        bend = np.ones(objective.rows.shape[1] + 1) / objective.n_classes
+        bend[:-1] = bend[:-1] * widest + 2 * objective.penalty.quadratic
+        self._inverse = like(1 / bend, point)
+
+    def solve(self, vectors: Array) -> Array:
+        return vectors * self._inverse
+
+
 class Curvature:
     """Solves with the model plus a ridge on the weights.
 

@@ -86,11 +86,9 @@ class LinearClassifier(BaseLinearClassifier):
             path = Path(rows, len(classes), settings)
             if span_pays(path.objective.geometry, len(classes), settings, fits=1):
                 span = Span(path.objective.geometry)
-                fit = span.lift(
-                    Path(span.rows, len(classes), settings).fit(self.reg, settings.tol), path, self.reg
-                )
+                fit = span.lift(Path(span.rows, len(classes), settings).fit(self.reg), path, self.reg)
             else:
-                fit = path.fit(self.reg, settings.tol)
+                fit = path.fit(self.reg)
         self._adopt(fit, classes, rows, settings.tol)
         self.learning_rate_ = fit.learning_rate
         return self
@@ -124,7 +122,7 @@ class LinearClassifier(BaseLinearClassifier):
             path = Path(rows, len(known), replace(settings, epochs=1, learning_rate=rate), keep_absent=True)
             if not first:
                 path.start_from(self.coef_, self.intercept_)
-            fit = path.fit(self.reg, settings.tol, first_epoch=done)
+            fit = path.fit(self.reg, first_epoch=done)
         history = (
             fit.history
             if first

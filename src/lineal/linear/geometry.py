@@ -4,7 +4,7 @@ None of this changes the optimum, only how fast it is reached, so all the fits o
 """
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from lineal.linear.arrays import (
     cast,
     clip_,
     column_dot,
+    dot,
     inverse_cholesky,
     like,
     namespace,
@@ -102,6 +103,13 @@ class Geometry:
         sample -= cast(self.mean, dtype)
         sample *= like(np.sqrt(shares)[:, None], sample)
         return sample
+
+    @cached_property
+    def dimension(self) -> float:
+        """About how many directions share the variance: `(sum v)^2 / sum v^2` over a sample's axes."""
+        sample = self._sample(192, namespace(self.mean).float64)
+        gram = sample @ sample.T / (dot(sample, sample) or 1.0)
+        return 1 / (dot(gram, gram) or 1.0)
 
     def rank(self, standardised: bool) -> int:
         """How many axes are known already."""

@@ -11,7 +11,7 @@ from lineal.linear.penalties import Penalty
 from lineal.linear.rows import Rows
 from lineal.linear.settings import Settings
 from lineal.linear.solvers import certified, textbook
-from lineal.linear.solvers.solution import History, Solution
+from lineal.linear.solvers.solution import Goal, History, Solution
 
 # How far below the mean score a class with no weight is kept: it never wins, and its scores stay finite.
 _ABSENT_MARGIN = 30.0
@@ -69,23 +69,20 @@ class Path:
     def value_at_start(self, reg: float) -> float:
         return replace(self.objective, penalty=self.settings.penalty_at(reg)).value(self._start)
 
-    def fit(
-        self, reg: float, tol: float, certify: bool = True, first_epoch: int = 0, max_iter: int | None = None
-    ) -> Fit:
+    def fit(self, reg: float, goal: Goal | None = None, first_epoch: int = 0) -> Fit:
         settings, rate = self.settings, None
+        goal = goal or Goal(settings.tol, settings.max_iter)
         objective = replace(self.objective, penalty=settings.penalty_at(reg))
         if objective.n_classes == 1:
             solution = Solution(self._start, 0.0, 0.0, 0, History(), objective)
         elif settings.solver == "auto":
-            solution = certified.solve(
-                objective, self._start, tol, min(settings.max_iter, max_iter or settings.max_iter), certify
-            )
+            solution = certified.solve(objective, self._start, goal)
             self.objective, self._start = solution.objective, cast(solution.point, self._start.dtype)
         else:
             batch_size = settings.rows_per_step(objective.rows.shape[0])
             rate = settings.learning_rate or textbook.safe_learning_rate(objective, batch_size)
             seeds = [(settings.seed, first_epoch + epoch) for epoch in range(settings.epochs)]
-            solution = textbook.solve(objective, self._start, float(rate), batch_size, seeds, certify)
+            solution = textbook.solve(objective, self._start, float(rate), batch_size, seeds, goal.certify)
         return Fit(
             *self._of_every_class(solution),
             objective.n_classes,

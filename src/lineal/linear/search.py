@@ -60,7 +60,9 @@ def explore(validation: Validation, typical: float, scoring: str) -> None:
     for steps in range(4, _MOST_STEPS):
         top = validation.trials[max(validation.trials)]
         below = validation.trials[rung(steps - 2)]
-        if choose(validation, scoring) is not top or (steps > 5 and abs(top.loss - below.loss) < _NEGLIGIBLE):
+        # Accuracy is too noisy to be the only sign that the best lies further up.
+        wanted = choose(validation, scoring) is top or top.loss < below.loss - _NEGLIGIBLE
+        if not wanted or (steps > 5 and abs(top.loss - below.loss) < _NEGLIGIBLE):
             return
         validation.run(rung(steps))
 

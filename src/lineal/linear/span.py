@@ -29,7 +29,7 @@ def span_pays(geometry: Geometry, n_classes: int, settings: Settings, fits: int)
     saved = passes * Budget(geometry, n_classes, 4, False).one_pass * (1 - n / d)
     return (
         n <= _MOST_ROWS * (1 if fits == 1 else 2)
-        and d >= max(2 * n, 1024)
+        and d >= max(2 * n, 2048 / n_classes)
         and n * n * (3 * d + 10 * n) < saved
     )
 
@@ -62,7 +62,7 @@ class Span:
         value = original.value_at_start(reg)
         gap = relative_gap(value, fit.objective * (1 - fit.gap))
         if gap > original.settings.tol and not fit.shortfall:
-            return original.fit(reg, original.settings.tol)
+            return original.fit(reg)
         return replace(
             fit,
             weights=weights,

@@ -11,6 +11,7 @@ from lineal.linear.arrays import Array, allocate, cast, like, namespace, take, t
 from lineal.linear.losses import Loss
 from lineal.linear.path import Fit, Path
 from lineal.linear.rows import Block, Rows
+from lineal.linear.solvers.solution import Goal
 
 
 @dataclass(frozen=True)
@@ -74,16 +75,17 @@ def tabulate(regs: list[float], trials: dict[float, Trial], n_folds: int) -> dic
 
 
 class Validation:
-    def __init__(self, splits: list[Split], tol: float, certify: bool, advance: progress.Advance) -> None:
-        self.splits, self._tol, self._certify, self._advance = splits, tol, certify, advance
+    def __init__(self, splits: list[Split], goal: Goal, advance: progress.Advance) -> None:
+        self.splits, self._goal, self._advance = splits, goal, advance
         self.row_weights = np.concatenate([split.weights for split in splits])
         self.trials: dict[float, Trial] = {}
 
     def run(self, reg: float, max_iter: int | None = None) -> Trial:
         """Fit and measure every fold. A value that was run before goes on from where it stopped."""
+        goal = replace(self._goal, max_iter=min(self._goal.max_iter, max_iter or self._goal.max_iter))
         fits, hits, losses = [], [], []
         for index, split in enumerate(self.splits):
-            fits.append(self._fit(index, reg, max_iter))
+            fits.append(self._fit(index, reg, goal))
             judged = list(_apply(partial(_judge, split.path.settings.loss), split, fits[-1]))
             hits.append(np.concatenate([part[0] for part in judged]))
             losses += [part[1] for part in judged]
@@ -114,12 +116,12 @@ class Validation:
         weights = one.weights + along * (one.weights - other.weights)
         return weights, one.bias + along * (one.bias - other.bias)
 
-    def _fit(self, index: int, reg: float, max_iter: int | None) -> Fit:
+    def _fit(self, index: int, reg: float, goal: Goal) -> Fit:
         path = self.splits[index].path
         if path.settings.solver == "auto" and (guess := self._guess(index, reg)):
             path.start_from(*guess)
         with progress.reporting(None):
-            fit = path.fit(reg, self._tol, self._certify, max_iter=max_iter)
+            fit = path.fit(reg, goal)
         return replace(
             fit, weights=fit.weights.astype(to_numpy(path.objective.rows.template).dtype), history={}
         )

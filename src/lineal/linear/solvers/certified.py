@@ -11,7 +11,7 @@ from lineal.linear.objective import Evaluation, Objective
 from lineal.linear.solvers import barrier
 from lineal.linear.solvers.descent import Descent
 from lineal.linear.solvers.softening import Softening
-from lineal.linear.solvers.solution import History, Solution
+from lineal.linear.solvers.solution import Goal, History, Solution
 
 # Iterations without any progress after which float32 is blamed.
 _PATIENCE = 30
@@ -117,8 +117,8 @@ def _iterate(descent: Descent, softening: Softening | None, referee: _Referee, t
         yield from _descend(descent, softening, referee, math.inf)
 
 
-def solve(objective: Objective, start: Array, tol: float, max_iter: int, certify: bool = True) -> Solution:
-    """Minimise to a relative gap of `tol`. Without `certify`, the gap is only estimated and not reported."""
+def solve(objective: Objective, start: Array, goal: Goal) -> Solution:
+    tol, certify = goal.tol, goal.certify
     history, referee = History(), _Referee(tol, certify)
     softening = Softening(objective.loss, tol) if isinstance(objective.loss, MarginLoss) else None
     if tol < 1e-5 or not 1e-12 < objective.geometry.spread < 1e12:
@@ -129,8 +129,10 @@ def solve(objective: Objective, start: Array, tol: float, max_iter: int, certify
         for iteration, _ in enumerate(_iterate(descent, softening, referee, tol)):
             history.record(referee.value, referee.distance if referee.bound else math.nan)
             # An estimate can pass at the very start, where all scores may still be tied.
-            if (referee.distance <= tol and (certify or iteration)) or iteration >= max_iter:
-                shortfall = f"it reached max_iter={max_iter}"
+            if (referee.distance <= tol and (certify or iteration)) or iteration >= goal.max_iter:
+                shortfall = f"it reached max_iter={goal.max_iter}"
+                break
+            if goal.settle and history.has_settled(tol):
                 break
             advance(1)
     if descent.rough:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from lineal.linear.arrays import Array, cast, dot, namespace
 from lineal.linear.budget import Budget
-from lineal.linear.curvature import Curvature, Plan
+from lineal.linear.curvature import Curvature, Plan, Uniform
 from lineal.linear.devices import has_tensor_cores
 from lineal.linear.families import LEAST_CLASSES
 from lineal.linear.objective import Evaluation, Objective
@@ -49,7 +49,7 @@ class Descent:
         self._sparse = bool(objective.penalty.absolute)
         self._budget = Budget(objective.geometry, objective.n_classes, limits.bits // 8, self._sparse)
         self._memory = Memory(start)
-        self._model: tuple[Curvature, Plan] | None = None
+        self._model: tuple[Curvature | Uniform, Plan] | None = None
         self._force: Array = None
         self._built_at, self._built_value, self._changed = 0.0, 0.0, False
         self.objective, self.rough = objective, _tensor_cores_pay(objective, start)
@@ -109,13 +109,23 @@ class Descent:
         # Old pairs mislead once the objective has fallen far.
         if self._built_value > 2 * self.at.smooth:
             self._memory.clear()
-        plan, self._model = self._budget.plan(self.spent), None
-        # Which classes are confused shows only after a few steps.
-        families = self.objective.n_classes >= LEAST_CLASSES and self.spent > 3 * self._budget.one_pass
-        families = families and self.objective.fit_intercept and not self._sparse
-        objective = replace(self.objective, rough=_tensor_cores_pay(self.objective, self.at.point))
-        self._model = Curvature(objective, self.at, plan, families), plan
+        self._model = None  # so that two are never held
+        self._model = self._build()
         self._built_at, self._built_value, self._changed = self.spent, self.at.smooth, False
+
+    def _build(self) -> tuple[Curvature | Uniform, Plan]:
+        objective, passes = self.objective, self.spent / self._budget.one_pass
+        # A few-shot problem that lasts longer than is usual needs a model of its curvature after all.
+        usual = 200 if objective.stand_in else 80
+        ridged = objective.fit_intercept and objective.penalty and not self._sparse
+        if ridged and passes < usual and self._budget.is_few_shot():
+            return Uniform(objective, self.at.point), Plan(0, 0, 0)
+        # Which classes are confused shows only after a few steps.
+        families = objective.n_classes >= LEAST_CLASSES and passes > 3
+        families = families and objective.fit_intercept and not self._sparse
+        objective = replace(objective, rough=_tensor_cores_pay(objective, self.at.point))
+        plan = self._budget.plan(self.spent)
+        return Curvature(objective, self.at, plan, families), plan
 
     def _direction(self, gradient: Array) -> tuple[Array, float]:
         """A step, and the first-order change that it promises."""
@@ -124,6 +134,7 @@ class Descent:
         if not self._sparse:
             direction = -self._memory.solve(curvature, gradient)
             return direction, dot(gradient, direction)
+        assert isinstance(curvature, Curvature)
         penalty, cost = self.objective.penalty, self._budget.solve(plan)
         if self._force is None:
             self._force = self._xp.zeros_like(self.at.point[:, :-1])

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from lineal.linear.arrays import Array, dot, like, namespace, to_numpy
-from lineal.linear.curvature import Curvature
+from lineal.linear.curvature import Curvature, Uniform
 from lineal.linear.devices import room
 
 _BYTES = 100 * 2**20
@@ -50,11 +50,11 @@ class Memory:
         self._products[slot, :] = 0
         self._products[: len(self), slot] = to_numpy(self._steps[: len(self), :] @ self._changes[slot, :])
 
-    def _solve_rows(self, curvature: Curvature, rows: Array) -> Array:
+    def _solve_rows(self, curvature: Curvature | Uniform, rows: Array) -> Array:
         xp = self._xp
         return xp.reshape(curvature.solve(xp.reshape(rows, (-1, *self._shape))), rows.shape)
 
-    def solve(self, curvature: Curvature, gradient: Array) -> Array:
+    def solve(self, curvature: Curvature | Uniform, gradient: Array) -> Array:
         """`B^-1 gradient`: the two-loop recursion, with each loop as one small triangular system."""
         xp, count = self._xp, len(self)
         vector = xp.reshape(gradient, (-1,))

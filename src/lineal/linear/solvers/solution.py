@@ -1,10 +1,20 @@
-"""What a solver returns."""
+"""What a solver is asked for, and what it returns."""
 
 import time
 from dataclasses import dataclass, field
 
 from lineal.linear.arrays import Array
 from lineal.linear.objective import Objective
+
+
+@dataclass(frozen=True)
+class Goal:
+    tol: float
+    max_iter: int
+    #: Without this, the gap is only estimated, and not reported.
+    certify: bool = True
+    #: Whether to stop once the objective no longer falls. Under a tiny penalty the proof comes much later.
+    settle: bool = False
 
 
 @dataclass
@@ -21,6 +31,11 @@ class History:
             self.columns.values(), (objective, gap, time.perf_counter() - self.started), strict=True
         ):
             column.append(value)
+
+    def has_settled(self, tol: float) -> bool:
+        """Whether five iterations have gained less than a hundredth of the tolerance."""
+        values = self.columns["objective"]
+        return len(values) > 5 and values[-6] - values[-1] <= tol / 100 * values[-1]
 
 
 @dataclass(frozen=True)

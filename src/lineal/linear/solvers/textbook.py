@@ -17,7 +17,7 @@ from lineal.linear.certificate import lower_bound, relative_gap
 from lineal.linear.losses import score_gradient_
 from lineal.linear.objective import Objective
 from lineal.linear.solvers import certified
-from lineal.linear.solvers.solution import History, Solution
+from lineal.linear.solvers.solution import Goal, History, Solution
 
 
 def safe_learning_rate(objective: Objective, batch_size: int) -> float:
@@ -78,7 +78,7 @@ def _bound(objective: Objective, point: Array, epochs: int) -> float:
     if iterations < 10:
         return lower_bound(objective, point)
     with progress.reporting(None):
-        better = certified.solve(objective, point, objective.loss.tolerance, iterations)
+        better = certified.solve(objective, point, Goal(objective.loss.tolerance, iterations))
     return better.value * (1 - better.gap)
 
 
