@@ -87,6 +87,6 @@ def test_the_scratch_of_a_killed_run_is_removed_and_that_of_a_live_one_is_not(da
 
 def test_a_disk_without_room_is_refused_with_what_would_fit(dataset, tmp_path, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda folder: SimpleNamespace(free=6 * 360 * 4))
-    with pytest.raises(LinealError, match=r"6 images of 360 features .* float16, or a folder"):
+    with pytest.raises(LinealError, match=r"6 images of 360 features .* float16 or a folder"):
         embed(dataset, Pixels(), tmp_path / "a.npz")
     assert embed(dataset, Pixels(), tmp_path / "a").rows["train"] == 3

@@ -90,7 +90,7 @@ class Representation(TransformerMixin, BaseEstimator):
         """One upright RGB image, which must not be changed, to its input for `_compute`."""
         raise NotImplementedError
 
-    def _long_vector(self) -> int:
+    def _length_hint(self) -> int:
         """About how many features there are, where that can be so many that fewer images should be held."""
         return 0
 

@@ -20,6 +20,7 @@ from lineal.data.decode import Images
 from lineal.data.feature_file import ENDINGS, FORMAT, is_array_name
 from lineal.errors import DataError, LinealError
 from lineal.features.base import Representation
+from lineal.features.recipes import to_recipe
 from lineal.room import require_disk
 
 _SCRATCH = ".lineal-embed-"
@@ -113,7 +114,7 @@ class _Writer:
     ) -> None:
         labels = {name: self._write_split(name, split) for name, split in self.dataset.splits.items()}
         classes = np.unique(np.concatenate(list(labels.values())))
-        recipe, learned = self.representation._recipe()
+        recipe, learned = to_recipe(self.representation)
         arrays = {
             **{f"y{ENDINGS[name]}": np.searchsorted(classes, values) for name, values in labels.items()},
             **{f"recipe.{name}": array for name, array in learned.items()},
@@ -160,8 +161,9 @@ class _Writer:
         size = (sum(counts) + self.zipped * max(counts)) * width * self.dtype.itemsize
         remedies = ["smaller features", "a larger disk"]
         remedies += ["float16"] * (self.dtype != np.float16) + ["a folder in place of the .npz"] * self.zipped
+        *others, last = remedies
         what = f"{sum(counts):,} images of {width:,} features"
-        require_disk(self.folder.parents[1], size, what, f"Choose {', or '.join(remedies)}.")
+        require_disk(self.folder.parents[1], size, what, f"Choose {', '.join(others)} or {last}.")
 
     def _write_header(self, file: BinaryIO, rows: int) -> None:
         """NumPy pads a header so that its length does not depend on the number of rows."""

@@ -98,7 +98,7 @@ class _Run:
 
     def __post_init__(self) -> None:
         self.recipes = [recipe_key(part._recipe()) if self.cache.enabled else b"" for part in self.parts]
-        length = max(sum(part._long_vector() for part in self.parts), 1)
+        length = max(sum(part._length_hint() for part in self.parts), 1)
         self.window_size = min(WINDOW, max(_WINDOW_VALUES // length, self.threads.count))
 
     def windows(self) -> Iterator[list[Extraction]]:

@@ -57,7 +57,7 @@ class Pixels(Representation):
         image = image.resize(self.size_, Image.Resampling.BICUBIC)
         return np.asarray(image if self.color_ else image.convert("L"))
 
-    def _long_vector(self) -> int:
+    def _length_hint(self) -> int:
         return 3 * self.size_[0] * self.size_[1]
 
     def _batch_size(self) -> int:

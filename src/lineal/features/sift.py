@@ -102,7 +102,7 @@ class Sift(Descriptor):
         """Every image has its own shape, so the whole work is done here, one image at a time."""
         return self.vocabulary_.encode(self._patches(image), self.encoding == "vlad", self.levels)
 
-    def _long_vector(self) -> int:
+    def _length_hint(self) -> int:
         per_word = 1 + COMPONENTS * (self.encoding == "vlad")
         return len(self.vocabulary_.words) * per_word * (4**self.levels // 3)
 

@@ -49,17 +49,25 @@ class Vocabulary:
         """
         points = patches.descriptors @ self.axes
         points -= self.mean @ self.axes
-        closeness = points @ self.words.T
-        closeness -= np.square(self.words).sum(axis=1) / 2
         side, n_words, n = 2 ** (levels - 1), len(self.words), len(points)
         row, column = np.clip(patches.centres * side, 0, side - 1).astype(int).T
-        slots = (row * side + column) * n_words + closeness.argmax(axis=1)
+        slots = (row * side + column) * n_words + self._nearest(points)
         counts = np.bincount(slots, minlength=side**2 * n_words).astype(np.float32).reshape(side, side, -1, 1)
         if not residuals:
             return _pyramid(counts)
         members = csc_array((np.ones(n, np.float32), slots, np.arange(n + 1)), shape=(counts.size, n))
         sums = (members @ points).reshape(side, side, n_words, -1) - counts * self.words
         return np.concatenate([_pyramid(sums), _pyramid(counts) / 2])
+
+    def _nearest(self, points: np.ndarray) -> np.ndarray:
+        """Each point's word, for as many points at a time as keep their scores in the processor's cache."""
+        words, half_norms = np.ascontiguousarray(self.words.T), np.square(self.words).sum(axis=1) / 2
+        nearest = []
+        for block in np.array_split(points, len(points) * len(self.words) // 2**17 + 1):
+            closeness = block @ words
+            closeness -= half_norms
+            nearest.append(closeness.argmax(axis=1))
+        return np.concatenate(nearest)
 
 
 def _pyramid(sums: np.ndarray) -> np.ndarray:
