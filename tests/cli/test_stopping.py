@@ -67,5 +67,5 @@ def test_a_signal_ends_the_command_and_leaves_nothing(command, number, tmp_path)
         finally:
             process.kill()
     assert process.returncode == 128 + number
-    assert err in ("", "Interrupted.\n")
+    assert err == ("Interrupted.\n" if number == signal.SIGINT else "")
     assert not list(tmp_path.iterdir())

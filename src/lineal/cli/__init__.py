@@ -38,7 +38,7 @@ def run(arguments: Sequence[str]) -> int:
             terminal.notice("Error", _message(error))
     status = stopping.status() or status
     if status == stopping.INTERRUPTED:
-        print("Interrupted.", file=sys.stderr)
+        stopping.announce()
     return status
 
 

@@ -20,6 +20,7 @@ _SIGNALS = signal.SIGINT, signal.SIGTERM
 _GRACE_SECONDS = 0.2
 _SHOW_CURSOR = b"\x1b[?25h\n"
 _received: list[int] = []
+_announced = threading.Event()
 
 
 def listen() -> None:
@@ -40,6 +41,11 @@ def status() -> int | None:
     return 128 + _received[0] if _received else None
 
 
+def announce() -> None:
+    _announced.set()
+    print("Interrupted.", file=sys.stderr, flush=True)
+
+
 def _interrupt(number: int, frame: object) -> NoReturn:
     _received.append(number)
     raise KeyboardInterrupt
@@ -54,5 +60,7 @@ def _watch(ends: tuple[socket.socket, socket.socket]) -> NoReturn:
     try:
         if sys.stderr.isatty():  # A progress bar may have hidden the cursor.
             os.write(sys.stderr.fileno(), _SHOW_CURSOR)
+        if number == signal.SIGINT and not _announced.is_set():
+            announce()
     finally:
         os._exit(128 + number)
