@@ -58,6 +58,7 @@ def _watch(ends: tuple[socket.socket, socket.socket]) -> NoReturn:
     while atomic.is_writing():
         time.sleep(0.01)
     try:
+        sys.stderr = sys.__stderr__ or sys.stderr  # A progress display would draw itself again after a line.
         if sys.stderr.isatty():  # A progress bar may have hidden the cursor.
             os.write(sys.stderr.fileno(), _SHOW_CURSOR)
         if number == signal.SIGINT and not _announced.is_set():
