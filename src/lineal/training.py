@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from lineal.big_arrays import map_rows, row_blocks
+from lineal.big_arrays import map_rows
 from lineal.errors import LinealError
 from lineal.linear.cross_validated import LinearClassifierCV
+from lineal.linear.devices import to_device
 from lineal.linear.estimators import LinearClassifier
 from lineal.linear.protocols import PROTOCOLS
 from lineal.linear.settings import require_choice
@@ -117,15 +118,9 @@ class Trainer:
         return None if preprocessor.method in idle else preprocessor
 
     def _placed(self, X: np.ndarray) -> Any:
-        if self.device == "cpu":
-            return spread(X) if self.on_cluster else X
-        import torch
-
-        dtype = torch.float64 if X.dtype == np.float64 else torch.float32
-        placed = torch.empty(X.shape, dtype=dtype, device=self.device)
-        for rows in row_blocks(X):
-            placed[rows] = torch.tensor(X[rows], device=self.device)
-        return placed
+        if self.device != "cpu":
+            return to_device(X, self.device)
+        return spread(X) if self.on_cluster else X
 
 
 def _solution(model: Any, reg: float, preprocessor: Preprocessor | None) -> Solution:

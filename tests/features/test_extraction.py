@@ -8,9 +8,9 @@ import pytest
 from pictures import noise, png, save, smooth
 from PIL import Image
 
-from lineal import progress
+from lineal import big_arrays, progress
 from lineal.errors import DataError
-from lineal.features import Pixels, Representation, base, extraction, threads
+from lineal.features import Pixels, Representation, extraction, threads
 
 
 class Corner(Representation):
@@ -105,11 +105,12 @@ def test_streaming_reads_only_a_little_ahead():
 def test_features_beyond_the_memory_go_to_disk_or_are_refused(monkeypatch):
     images = [noise(seed) for seed in range(100)]
     expected = Corner().transform(images)
-    monkeypatch.setattr(base, "memory_bytes", lambda: 1000)
+    monkeypatch.setattr(big_arrays, "memory_bytes", lambda: 1000)
+    monkeypatch.setattr(big_arrays, "_SMALL_BYTES", 0)
     features = Corner().transform(images)
     assert isinstance(features, np.memmap) and np.array_equal(features, expected)
     monkeypatch.setattr(shutil, "disk_usage", lambda folder: SimpleNamespace(free=1000))
-    with pytest.raises(DataError, match=r"100 images of 3 features do not fit .* LINEAL_CACHE_DIR"):
+    with pytest.raises(DataError, match=r"100 rows of 3 numbers do not fit .* LINEAL_CACHE_DIR"):
         Corner().transform(images)
 
 

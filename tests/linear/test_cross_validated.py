@@ -8,7 +8,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from lineal import LinealError, LinealWarning, LinearClassifier, LinearClassifierCV
-from lineal.linear import cross_validated, protocols, search
+from lineal.linear import protocols, search, span
+from lineal.linear.path import Path
+from lineal.preprocessing import Preprocessor
 
 
 @pytest.mark.parametrize("preprocessor", [None, StandardScaler()])
@@ -22,6 +24,18 @@ def test_held_out_scores_are_those_of_independent_fits(preprocessor):
     assert model.cv_results_["mean_accuracy"] == pytest.approx([np.mean(expected.argmax(1) == y)])
     whole = make_pipeline(preprocessor, LinearClassifier(reg=1e-2, tol=1e-12)).fit(X, y)
     np.testing.assert_allclose(model.predict_proba(X), whole.predict_proba(X), atol=1e-5)
+
+
+@pytest.mark.parametrize("method", ["minmax", "standardize", "whiten"])
+@pytest.mark.parametrize("width", [8, 200])
+def test_a_held_out_row_changes_no_other_held_out_score(method, width):
+    X, y = make_problem(60, width, 3)
+    model = LinearClassifierCV(
+        [0.1], [(range(45), range(45, 60))], preprocessor=Preprocessor(method), tol=1e-10
+    )
+    before = model.fit(X, y).held_out_scores_[45:59]
+    X[59] *= 50
+    np.testing.assert_allclose(model.fit(X, y).held_out_scores_[45:59], before, atol=1e-3)
 
 
 def test_random_labels_are_not_learned_from_the_held_out_rows():
@@ -101,11 +115,12 @@ def test_without_refit_the_validation_rows_are_not_trained_on(blobs):
     assert np.isnan(model.held_out_scores_[:200]).all()
 
 
-def test_wide_data_gives_the_same_results_in_the_span_of_its_rows(monkeypatch):
+@pytest.mark.parametrize("preprocessor", [None, Preprocessor("standardize")])
+def test_wide_data_gives_the_same_results_in_the_span_of_its_rows(monkeypatch, preprocessor):
     X, y = make_problem(60, 200, 3, separation=0.2)
-    direct = LinearClassifierCV([0.1], tol=1e-9).fit(X, y)
-    monkeypatch.setattr(cross_validated, "span_pays", lambda *arguments: True)
-    model = LinearClassifierCV([0.1], tol=1e-9).fit(X, y)
+    direct = LinearClassifierCV([0.1], tol=1e-9, preprocessor=preprocessor).fit(X, y)
+    monkeypatch.setattr(span, "_pays", lambda *arguments: True)
+    model = LinearClassifierCV([0.1], tol=1e-9, preprocessor=preprocessor).fit(X, y)
     np.testing.assert_allclose(model.held_out_scores_, direct.held_out_scores_, atol=1e-2)
     np.testing.assert_allclose(model.coef_, direct.coef_, atol=1e-4)
 
@@ -131,8 +146,8 @@ def test_the_clip_sweep_finds_a_peak_to_an_eighth_of_a_decade(peak):
 
 def test_a_candidate_stops_once_its_objective_has_settled(monkeypatch):
     X, y = make_problem(3000, 10, 3)
-    fits, fit = [], cross_validated.Path.fit
-    monkeypatch.setattr(cross_validated.Path, "fit", lambda *given: fits.append(fit(*given)) or fits[-1])
+    fits, fit = [], Path.fit
+    monkeypatch.setattr(Path, "fit", lambda *given: fits.append(fit(*given)) or fits[-1])
     model = LinearClassifierCV("clip", [(np.arange(2500), np.arange(2500, 3000))]).fit(X, y)
     weakest = fits[6]
     assert weakest.iterations <= 10

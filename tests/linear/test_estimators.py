@@ -14,7 +14,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from lineal import LinealError, LinearClassifier, LinearClassifierCV
-from lineal.linear import estimators
+from lineal.linear import span
 from lineal.linear.losses import SquaredHinge
 from lineal.linear.solvers import descent
 
@@ -111,7 +111,7 @@ def test_solving_in_the_span_of_the_rows_gives_the_same_optimum(monkeypatch, los
     X, y = make_problem(30, 200, 3, decades=1)
     X[1] = X[0]
     direct = LinearClassifier(loss, fit_intercept=fit_intercept).fit(X, y)
-    monkeypatch.setattr(estimators, "span_pays", lambda *arguments, **options: True)
+    monkeypatch.setattr(span, "_pays", lambda *arguments: True)
     model = LinearClassifier(loss, fit_intercept=fit_intercept).fit(X, y)
     assert objective(model.coef_, model.intercept_, X, y, loss) == pytest.approx(model.objective_)
     assert model.objective_ * (1 - model.gap_) <= direct.objective_ <= model.objective_ * 1.0011

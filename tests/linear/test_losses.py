@@ -47,3 +47,7 @@ def test_value_is_the_formula_and_the_conjugate_is_tight(name, scores, labels):
 def test_bad_labels_are_refused(labels):
     with pytest.raises(LinealError, match=r"(?i)labels"):
         losses.Softmax().value(np.zeros((2, 3)), labels)
+
+
+def test_one_example_needs_no_batch():
+    assert LOSSES["hinge"].value([3.2, 5.1, -1.7], 0) == pytest.approx(2.9)

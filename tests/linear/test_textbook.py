@@ -46,6 +46,11 @@ def test_the_default_rate_descends_at_any_scale(blobs, loss, scale):
     assert history[-1] < history[1] < history[0]
 
 
+def test_a_rate_that_ends_above_the_start_is_warned_of(blobs):
+    with pytest.warns(UserWarning, match="objective rose to .* Lower the learning rate from 100 "):
+        LinearClassifier(solver="minibatch", learning_rate=100).fit(*blobs)
+
+
 def test_divergence_is_a_clear_error(blobs):
     with pytest.raises(LinealError, match=r"diverged in epoch \d.*learning rate"):
         LinearClassifier("squared-hinge", solver="minibatch", learning_rate=50).fit(*blobs)

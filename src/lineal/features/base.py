@@ -8,14 +8,12 @@ import numpy as np
 from PIL import Image
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from lineal.big_arrays import on_disk
-from lineal.cache_root import cache_dir
+from lineal.big_arrays import allocate
 from lineal.data.dataset import Recipe
 from lineal.data.decode import Images, as_images
 from lineal.errors import DataError
 from lineal.features import extraction, remote
 from lineal.features.extraction import Extraction
-from lineal.room import memory_bytes, require_disk
 
 
 class Representation(TransformerMixin, BaseEstimator):
@@ -60,7 +58,7 @@ class Representation(TransformerMixin, BaseEstimator):
                 computed += piece.computed
                 if len(piece.kept):
                     if not filled:
-                        features = _allocate(len(images), piece.features.shape[1])
+                        features = allocate((len(images), piece.features.shape[1]), np.float32)
                     features[filled : (filled := filled + len(piece.kept))] = piece.features
                     kept.append(piece.kept)
                     digests.append(piece.digests)
@@ -122,13 +120,3 @@ class Representation(TransformerMixin, BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         """Most representations learn nothing; one that does checks for itself in `_start`."""
         return True
-
-
-def _allocate(rows: int, columns: int) -> np.ndarray:
-    """Features that would take over half the memory go to a temporary file, if the disk has room."""
-    size = 4 * rows * columns
-    if size <= memory_bytes() / 2:
-        return np.empty((rows, columns), np.float32)
-    cache_dir().mkdir(parents=True, exist_ok=True)
-    require_disk(cache_dir(), size, f"{rows:,} images of {columns:,} features do not fit in memory, and")
-    return on_disk((rows, columns), np.float32)

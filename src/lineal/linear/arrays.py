@@ -3,18 +3,13 @@
 A function whose name ends in an underscore may overwrite its first argument; use what it returns.
 """
 
-from collections.abc import Iterator
-from itertools import chain
 from typing import Any, TypeAlias
 
 import array_api_compat as compat
 import numpy as np
 
-from lineal.big_arrays import on_disk
-
 Array: TypeAlias = Any
 
-SPILL_BYTES = 256 * 2**20
 # OpenBLAS multiplies without first repacking its operands up to this many multiply-adds.
 _UNPACKED_PRODUCT = 10**6
 
@@ -162,18 +157,3 @@ def inverse_cholesky(matrices: Array) -> Array:
     inverse[..., half:, half:] = bottom
     inverse[..., half:, :half] = -(bottom @ (below @ top))
     return inverse
-
-
-def allocate(shape: tuple[int, int], dtype: Any) -> np.ndarray:
-    """Zeros, kept in a nameless temporary file when they are too many for memory."""
-    return (np.zeros if np.prod(shape) * np.dtype(dtype).itemsize <= SPILL_BYTES else on_disk)(shape, dtype)
-
-
-def gather(parts: Iterator[np.ndarray], n_rows: int) -> np.ndarray:
-    """Concatenate blocks of rows as they come, on disk if they are many."""
-    first = next(parts)
-    whole, done = allocate((n_rows, first.shape[1]), first.dtype), 0
-    for part in chain([first], parts):
-        whole[done : done + len(part)] = part
-        done += len(part)
-    return whole

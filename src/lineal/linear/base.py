@@ -11,8 +11,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from lineal.big_arrays import gather, is_mapped
 from lineal.errors import DataError, LinealError
-from lineal.linear.arrays import Array, gather, like, to_numpy
+from lineal.linear.arrays import Array, like, to_numpy
 from lineal.linear.devices import full_precision
 from lineal.linear.geometry import require_finite
 from lineal.linear.inputs import as_rows, check_features, check_labels, check_weights
@@ -92,7 +93,7 @@ class BaseLinearClassifier(ClassifierMixin, BaseEstimator):
     def scores(self, X: Any) -> np.ndarray:
         """`W x + b` for each row: (n_samples, n_classes), for two classes too."""
         X = self._features(X)
-        return gather(self._score_blocks(X), X.shape[0])
+        return gather(self._score_blocks(X), X.shape[0], is_mapped(X))
 
     def decision_function(self, X: Any) -> np.ndarray:
         """The scores; for two classes, `s_1 - s_0`, as scikit-learn expects."""

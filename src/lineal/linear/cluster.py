@@ -50,6 +50,8 @@ def _itself(value: R) -> R:
 
 
 class ClusterRows(Rows):
+    mapped = True
+
     def __init__(self, X: Any, labels: np.ndarray, weights: np.ndarray) -> None:
         distributed = import_extra("distributed", "dask", "A Dask array")
         try:

@@ -3,29 +3,25 @@
 import warnings
 from typing import Any, Self
 
-import array_api_compat as compat
 import numpy as np
-from sklearn.base import clone
-from sklearn.utils.validation import has_fit_parameter
 
 from lineal import progress
-from lineal.big_arrays import take_rows
 from lineal.errors import DataError, LinealError, LinealWarning
 from lineal.linear import search
-from lineal.linear.arrays import Array, gather, like, namespace, to_numpy
+from lineal.linear.arrays import Array
 from lineal.linear.base import BaseLinearClassifier
 from lineal.linear.calibration import fit_temperature
 from lineal.linear.devices import full_precision
-from lineal.linear.folds import Fold, check_cv, make_folds
-from lineal.linear.inputs import as_rows, weigh_classes
+from lineal.linear.folds import check_cv, make_folds
+from lineal.linear.inputs import weigh_classes
 from lineal.linear.losses import Loss
 from lineal.linear.path import Path
 from lineal.linear.protocols import PROTOCOLS, reg_for, try_candidate
-from lineal.linear.rows import Rows
 from lineal.linear.settings import Settings, require_choice, require_number
 from lineal.linear.solvers.solution import Goal
-from lineal.linear.span import Span, span_pays
-from lineal.linear.threads import slices, workers
+from lineal.linear.span import Shortcut
+from lineal.linear.splits import FITS_PER_FOLD, Splitter, transformed
+from lineal.linear.threads import workers
 from lineal.linear.validation import Split, Trial, Validation, tabulate
 
 
@@ -119,62 +115,17 @@ class LinearClassifierCV(BaseLinearClassifier):
         self._require_two_classes(classes, labels, weigh_classes(self.class_weight, classes, labels, given))
         folds = make_folds(self.cv, classes[labels], groups, self.repeats, settings.seed)
         folds = [(train, held) for train, held in folds if given[train].any() and given[held].any()]
-        final = given if self.refit or not folds else _only(given, folds[0][0])
+        splitter = Splitter(X, classes, labels, given, self.class_weight, self.preprocessor, len(folds))
         with workers.running(), full_precision(X):
-            self.preprocessor_, rows = self._rows(X, classes, labels, final)
-            whole = path = Path(rows, len(classes), settings)
-            span = None
-            if self.preprocessor is None and span_pays(
-                whole.objective.geometry, len(classes), settings, 6 * len(folds) + 1
-            ):
-                span = Span(whole.objective.geometry)
-                path = Path(span.rows, len(classes), settings)
-            splits = [
-                self._split(X, classes, labels, given, fold, span.rows if span else rows, path)
-                for fold in folds
-            ]
-            self._select(splits, path, labels, given)
-            fit = path.fit(self.reg_)
-            fit = span.lift(fit, whole, self.reg_) if span else fit
+            self.preprocessor_, rows = splitter.rows(
+                given if self.refit or not folds else splitter.only(folds[0][0])
+            )
+            shared = len(folds) if self.preprocessor is None else 0
+            final = Shortcut(rows, len(classes), settings, FITS_PER_FOLD * shared + 1)
+            self._select([splitter.split(fold, final) for fold in folds], final.path, labels, given)
+            fit = final.fit(self.reg_)
         self._adopt(fit, classes, rows, settings.tol)
         return self
-
-    def _rows(
-        self, X: Array, classes: np.ndarray, labels: np.ndarray, weights: np.ndarray
-    ) -> tuple[Any, Rows]:
-        """A preprocessor fitted on the rows that have weight, and all the rows through it."""
-        preprocessor = None
-        if self.preprocessor is not None:
-            preprocessor, features = clone(self.preprocessor), to_numpy(X)
-            if (used := np.flatnonzero(weights)).size < len(weights):
-                features = take_rows(features, used)
-            weighting = (
-                {"sample_weight": weights[used]} if has_fit_parameter(preprocessor, "sample_weight") else {}
-            )
-            preprocessor.fit(features, classes[labels[used]], **weighting)
-            X = _transformed(preprocessor, X)
-        return preprocessor, as_rows(X, labels, weigh_classes(self.class_weight, classes, labels, weights))
-
-    def _split(
-        self,
-        X: Array,
-        classes: np.ndarray,
-        labels: np.ndarray,
-        given: np.ndarray,
-        fold: Fold,
-        shared: Rows,
-        path: Path,
-    ) -> Split:
-        """Without a preprocessor, a fold is the shared rows with other weights, and costs no copy."""
-        training, held = _only(given, fold[0]), _only(given, fold[1])
-        if self.preprocessor is None:
-            rows = shared.relabelled(labels, weigh_classes(self.class_weight, classes, labels, training))
-        else:
-            rows = self._rows(X, classes, labels, training)[1]
-        geometry = path.objective.geometry if self.preprocessor is None else None
-        held = weigh_classes(self.class_weight, classes, labels, held)
-        fold_path = Path(rows, len(classes), path.settings, geometry)
-        return Split(fold_path, float(training.sum()), rows.relabelled(labels, held), held[held > 0])
 
     def _select(self, splits: list[Split], path: Path, labels: np.ndarray, given: np.ndarray) -> None:
         """Set `reg_` and all that is learned from held-out rows, and start `path` near its answer."""
@@ -235,22 +186,8 @@ class LinearClassifierCV(BaseLinearClassifier):
 
     def _features(self, X: Any) -> Array:
         X = super()._features(X)
-        return X if self.preprocessor_ is None else _transformed(self.preprocessor_, X)
+        return X if self.preprocessor_ is None else transformed(self.preprocessor_, X)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Class probabilities. For the hinges they are calibrated by `temperature_`."""
         return self._probabilities(X)
-
-
-def _only(weights: np.ndarray, indices: np.ndarray) -> np.ndarray:
-    return weights * np.bincount(indices, minlength=len(weights))
-
-
-def _transformed(preprocessor: Any, X: Array) -> Array:
-    """X through a transformer, a slab at a time, and on disk if it is large."""
-    slabs = (
-        np.asarray(preprocessor.transform(to_numpy(X[part, :])))
-        for part in slices(X.shape[0], 2**24 // X.shape[1])
-    )
-    result = gather(slabs, X.shape[0])
-    return result if compat.is_dask_array(X) else like(result, X, getattr(namespace(X), result.dtype.name))

@@ -13,7 +13,7 @@ from lineal.linear.inputs import as_rows, check_features, check_labels, check_we
 from lineal.linear.losses import Loss
 from lineal.linear.path import Path
 from lineal.linear.settings import Settings, find_loss, require_number
-from lineal.linear.span import Span, span_pays
+from lineal.linear.span import Shortcut
 from lineal.linear.threads import workers
 
 
@@ -73,6 +73,8 @@ class LinearClassifier(BaseLinearClassifier):
         self.epochs = epochs
 
     def check_settings(self) -> Settings:
+        if isinstance(self.reg, str) and self.reg == "auto":
+            raise LinealError("LinearClassifier needs a number for reg. LinearClassifierCV chooses one.")
         require_number("reg", self.reg)
         return super().check_settings()
 
@@ -83,12 +85,7 @@ class LinearClassifier(BaseLinearClassifier):
         self._require_two_classes(classes, labels, weights)
         with workers.running(), full_precision(X):
             rows = as_rows(X, labels, weights)
-            path = Path(rows, len(classes), settings)
-            if span_pays(path.objective.geometry, len(classes), settings, fits=1):
-                span = Span(path.objective.geometry)
-                fit = span.lift(Path(span.rows, len(classes), settings).fit(self.reg), path, self.reg)
-            else:
-                fit = path.fit(self.reg)
+            fit = Shortcut(rows, len(classes), settings, fits=1).fit(self.reg)
         self._adopt(fit, classes, rows, settings.tol)
         self.learning_rate_ = fit.learning_rate
         return self

@@ -44,7 +44,8 @@ def _built_in(loss: Loss, penalty_name: str, reg: float, beta: float) -> Functio
 
     def objective(W: np.ndarray, X: np.ndarray, y: np.ndarray) -> tuple[float, np.ndarray]:
         if W.ndim != 2 or W.shape[1] != X.shape[1]:
-            raise LinealError(f"W must be (n_classes, {X.shape[1]}), not {W.shape}.")
+            remedy = " It has a column for each class: pass W.T." if W.shape[:1] == X.shape[1:] else ""
+            raise LinealError(f"W must be (n_classes, {X.shape[1]}), not {W.shape}.{remedy}")
         scores = X @ W.T
         return loss.value(scores, y) + penalty.value(W), loss.gradient(scores, y).T @ X + penalty.gradient(W)
 

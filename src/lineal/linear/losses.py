@@ -51,7 +51,7 @@ class Loss(ABC):
         return self.evaluate(*_class_major(scores, labels))[0]
 
     def value(self, scores: Array, labels: Array) -> float:
-        """The mean loss. Scores are (n, K); labels are class indices."""
+        """The mean loss. Scores are (n, K) and labels are class indices, or they are one example's."""
         losses = self.per_row(scores, labels)
         return total(losses) / losses.shape[0]
 
@@ -65,6 +65,8 @@ def _class_major(scores: Array, labels: Array) -> tuple[Array, Array]:
     scores = scores if hasattr(scores, "device") else np.asarray(scores)
     xp = namespace(scores)
     labels = like(labels, scores, xp.int64)
+    if scores.ndim == 1 and labels.ndim == 0:
+        scores, labels = scores[None, :], labels[None]
     if scores.ndim != 2 or labels.shape != scores.shape[:1]:
         shapes = f"{tuple(scores.shape)} and {tuple(labels.shape)}"
         raise DataError(f"Scores must be (n, n_classes) and labels (n,), not {shapes}.")

@@ -8,6 +8,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from lineal.big_arrays import allocate, is_mapped
 from lineal.linear import arrays
 from lineal.linear.arrays import Array, cast, like, namespace
 from lineal.linear.devices import on_gpu, room
@@ -42,6 +43,8 @@ class Rows(ABC):
     weights: np.ndarray
     #: An empty array in the library, on the device and of the dtype that a solver should work in.
     template: Array
+    #: Whether the rows are kept out of memory, so that large results should be too.
+    mapped: bool
 
     @abstractmethod
     def map(self, function: Callable[[Block], R]) -> Iterator[R]:
@@ -97,11 +100,11 @@ class ArrayRows(Rows):
     """
 
     def __init__(self, X: Array, labels: np.ndarray, weights: np.ndarray, start: int | None = None) -> None:
-        self._start = start
+        self._start, self.mapped = start, is_mapped(X)
         dtype = working_dtype(X)
         if isinstance(X, np.ndarray):
             small = X.size * np.dtype(dtype).itemsize <= _CONVERTED_BYTES
-            X = np.ascontiguousarray(X, dtype) if small and not isinstance(X, np.memmap) else np.asarray(X)
+            X = np.ascontiguousarray(X, dtype) if small and not self.mapped else np.asarray(X)
         self.X = X
         self.shape = (X.shape[0], X.shape[1])
         self.template = like([], X, dtype)
@@ -134,13 +137,12 @@ class ArrayRows(Rows):
         rows, store = copy(self), None
         rows._blocks = []
         for block, part, state in zip(self._blocks, self._parts, self.map(function), strict=True):
-            if (
-                isinstance(state, np.ndarray)
-                and len(state) * self.shape[0] * state.itemsize > arrays.SPILL_BYTES
-            ):
-                store = arrays.allocate((self.shape[0], len(state)), state.dtype) if store is None else store
-                spilled = np.asarray(store[part]).reshape(state.shape)
-                spilled[...] = state
-                state = spilled
+            if store is None and isinstance(state, np.ndarray):
+                # Each fold has a state, and for a moment two.
+                store = allocate((self.shape[0], len(state)), state.dtype, self.mapped, copies=8)
+            if isinstance(store, np.memmap):
+                kept = np.asarray(store[part]).reshape(state.shape)
+                kept[...] = state
+                state = kept
             rows._blocks.append(replace(block, state=state))
         return rows

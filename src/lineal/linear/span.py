@@ -14,14 +14,14 @@ from lineal.linear.certificate import relative_gap
 from lineal.linear.geometry import Geometry
 from lineal.linear.losses import MarginLoss
 from lineal.linear.path import Fit, Path
-from lineal.linear.rows import ArrayRows, add_up
+from lineal.linear.rows import ArrayRows, Rows, add_up
 from lineal.linear.settings import Settings
 from lineal.linear.threads import slices, workers
 
 _MOST_ROWS = 3000
 
 
-def span_pays(geometry: Geometry, n_classes: int, settings: Settings, fits: int) -> bool:
+def _pays(geometry: Geometry, n_classes: int, settings: Settings, fits: int) -> bool:
     n, d = geometry.rows.shape
     if settings.penalty != "l2" or settings.solver != "auto" or not isinstance(geometry.rows, ArrayRows):
         return False
@@ -34,7 +34,23 @@ def span_pays(geometry: Geometry, n_classes: int, settings: Settings, fits: int)
     )
 
 
-class Span:
+class Shortcut:
+    """A path for so many fits on the rows, in their span if that pays. `rows` and `path` are then there."""
+
+    def __init__(self, rows: Rows, n_classes: int, settings: Settings, fits: int) -> None:
+        self._original = Path(rows, n_classes, settings)
+        geometry = self._original.objective.geometry
+        self._span = _Span(geometry) if _pays(geometry, n_classes, settings, fits) else None
+        self.rows = self._span.rows if self._span else rows
+        self.path = Path(self.rows, n_classes, settings) if self._span else self._original
+
+    def fit(self, reg: float) -> Fit:
+        """A fit on the original features."""
+        fit = self.path.fit(reg)
+        return self._span.lift(fit, self._original, reg) if self._span else fit
+
+
+class _Span:
     def __init__(self, geometry: Geometry) -> None:
         rows = geometry.rows
         assert isinstance(rows, ArrayRows)

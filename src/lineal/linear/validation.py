@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from lineal import progress
-from lineal.linear.arrays import Array, allocate, cast, like, namespace, take, to_numpy
+from lineal.big_arrays import allocate
+from lineal.linear.arrays import Array, cast, like, namespace, take, to_numpy
 from lineal.linear.losses import Loss
 from lineal.linear.path import Fit, Path
 from lineal.linear.rows import Block, Rows
@@ -128,8 +129,8 @@ class Validation:
 
     def held_out_scores(self, trial: Trial) -> np.ndarray:
         """Each row's scores from the first fold that held it out, or NaN."""
-        first = trial.fits[0].weights
-        scores = allocate((self.splits[0].held_out.shape[0], len(first)), first.dtype)
+        first, source = trial.fits[0].weights, self.splits[0].held_out
+        scores = allocate((source.shape[0], len(first)), first.dtype, source.mapped)
         scores.fill(np.nan)
         for split, fit in reversed(list(zip(self.splits, trial.fits, strict=True))):
             for rows, part in _apply(_locate, split, fit):

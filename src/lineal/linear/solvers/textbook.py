@@ -82,6 +82,11 @@ def _bound(objective: Objective, point: Array, epochs: int) -> float:
     return better.value * (1 - better.gap)
 
 
+def _rise(objective: Objective, value: float, rate: float, batch_size: int) -> str:
+    safe = safe_learning_rate(objective, batch_size)
+    return f"the objective rose to {value:.3g}. Lower the learning rate from {rate:.3g} to about {safe:.2g}"
+
+
 def solve(
     objective: Objective,
     start: Array,
@@ -102,7 +107,7 @@ def solve(
         at.value if at else objective.value(start) if namespace(start).any(start != 0) else initial,
     )
     history.record(value, math.nan)
-    ceiling = 100 * max(value, initial)
+    ceiling = max(value, initial)
     with progress.task("Descending", epochs) as advance, np.errstate(over="ignore", invalid="ignore"):
         for epoch, seed in enumerate(seeds, 1):
             if at:
@@ -113,13 +118,13 @@ def solve(
                     objective, point, np.random.default_rng(seed).permutation(used), batch_size, rate
                 )
                 value = objective.value(point)
-            if not value <= ceiling:
+            if not value <= 100 * ceiling:
                 raise LinealError(
-                    f"Training diverged in epoch {epoch}: the objective rose to {value:.3g}. Lower the "
-                    f"learning rate from {rate:.3g} to about {safe_learning_rate(objective, batch_size):.2g}."
+                    f"Training diverged in epoch {epoch}: {_rise(objective, value, rate, batch_size)}."
                 )
             history.record(value, math.nan)
             advance(1)
     gap = relative_gap(value, _bound(objective, point, epochs)) if objective.penalty and certify else math.nan
     history.columns["gap"][-1] = gap
-    return Solution(point, value, gap, epochs, history, objective)
+    shortfall = _rise(objective, value, rate, batch_size) if value > 1.1 * ceiling else None
+    return Solution(point, value, gap, epochs, history, objective, shortfall)
