@@ -46,9 +46,12 @@ class Builder:
         return outputs
 
     def include(self, other: onnx.ModelProto, value: str, output: str) -> str:
-        """Feed `value` to the one input of `other`, and return its `output`. Its opsets become ours."""
+        """Feed `value` to the one input of `other`, and return its `output`. Its opsets become ours.
+
+        `other` is changed, to spare a copy of its weights.
+        """
         prefix = "backbone/"
-        graph, inner = self.model.graph, onnx.compose.add_prefix_graph(other.graph, prefix)
+        graph, inner = self.model.graph, onnx.compose.add_prefix_graph(other.graph, prefix, inplace=True)
         graph.node.append(helper.make_node("Identity", [value], [free_inputs(inner)[0].name]))
         graph.node.extend(inner.node)
         graph.initializer.extend(inner.initializer)

@@ -121,7 +121,7 @@ def _probe(model: onnx.ModelProto, output: str, framing: Framing, path: Path) ->
     model.graph.output.append(onnx.helper.make_tensor_value_info(output, FLOAT, None))
     image = np.zeros((framing.size[1], framing.size[0], 3), np.uint8)
     with explained(str(path)):
-        shape = open_session(model.SerializeToString()).run(None, {"image": image})[0].shape
+        shape = open_session(model.SerializeToString(), optimize=False).run(None, {"image": image})[0].shape
     model.graph.output.pop()
     return shape
 

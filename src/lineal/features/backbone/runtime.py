@@ -46,13 +46,16 @@ class GraphRunner:
             return np.concatenate([self._session.run(None, {"image": image})[0] for image in batch])
 
 
-def open_session(graph: bytes) -> Any:
-    """A quiet, single-threaded `InferenceSession`."""
+def open_session(graph: bytes, optimize: bool = True) -> Any:
+    """A quiet, single-threaded `InferenceSession`. Optimising does not pay for a single run."""
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
+    if not optimize:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.add_session_config_entry("session.disable_prepacking", "1")
     # A graph may name files that hold its weights. One that came in a model file must not read any.
     options.add_session_config_entry("session.model_external_initializers_file_folder_path", os.devnull)
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"], enable_fallback=0)
