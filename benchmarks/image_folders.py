@@ -28,12 +28,12 @@ def _copied(source: str, counts: Sequence[int]) -> Callable[[Path, Path], None]:
 
 
 def _thousand_classes(data: Path, root: Path) -> None:
-    """A class is one CIFAR-10 image, and its members are random crops of it."""
+    """A class is one CIFAR-10 image, and its members are different crops of it."""
     rng = np.random.default_rng(0)
     for label, file in enumerate(open_data(data / "cifar10" / "test").train.images[::10]):
         with Image.open(file) as image:
-            for index, split in enumerate(["train"] * 3 + ["test"]):
-                left, top = rng.integers(0, 7, 2)
+            for index, corner in enumerate(rng.choice(49, 4, replace=False)):
+                split, (left, top) = "train" if index < 3 else "test", divmod(corner, 7)
                 crop = image.resize((32, 32), box=(left, top, left + 26, top + 26))
                 crop.save(_place(root, split, label, f"{index}.png"))
 

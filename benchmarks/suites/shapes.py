@@ -3,7 +3,8 @@
 A command is timed as a whole process, once, with no feature cache. The networks are downloaded and DINOv2's
 graph is assembled beforehand. `timm` is resnet18, and `onnx` is the same network as a file. The peer is
 `peers/usual_script.py`, also a whole process; its features are the nearest that the usual libraries give, and
-it is stopped at three times lineal's time. Both sides train, and then score the test folder.
+it is stopped at three times lineal's time, or 1.2 times where that is over 10 s. Both sides train, and then
+score the test folder.
 
 The Python rows time `ImageClassifier.fit` on the same folders, after the imports. A gap is the largest of the
 row, and every fit must be within the default tolerance.
@@ -80,7 +81,7 @@ def _train(
     if not peer:
         return Row(work, str(ours), "", "; ".join(notes), "certified")
     script = [sys.executable, "-m", "benchmarks.peers.usual_script", folder, features]
-    theirs = timed_process(script, allowance(ours, 3))
+    theirs = timed_process(script, allowance(ours, 3 if ours.seconds < 10 else 1.2))
     return race(work, ours, {"script": theirs}, "1x; certified", "; ".join(notes))
 
 
