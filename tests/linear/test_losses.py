@@ -50,4 +50,4 @@ def test_bad_labels_are_refused(labels):
 
 
 def test_one_example_needs_no_batch():
-    assert LOSSES["hinge"].value([3.2, 5.1, -1.7], 0) == pytest.approx(2.9)
+    assert losses.Hinge().value([3.2, 5.1, -1.7], 0) == pytest.approx(2.9)
