@@ -167,3 +167,10 @@ def test_damage_gives_a_picture_or_a_reason(kind, position, junk):
 def test_what_is_not_a_collection_of_images_is_refused(images):
     with pytest.raises(DataError, match=r"in a list|must be uint8"):
         as_images(images)
+
+
+def test_a_tiff_past_pillows_own_limit_gets_a_remedy(tmp_path, monkeypatch):
+    Image.new("L", (20, 20)).save(tmp_path / "a.tif", compression="packbits")
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
+    with pytest.raises(DataError, match="more pixels than Pillow reads in this format; save a smaller"):
+        read_image(tmp_path / "a.tif")

@@ -8,7 +8,7 @@ from PIL import Image
 def row_digests(rows: np.ndarray) -> np.ndarray:
     """A uint64 for each row of features, or each picture of an (n, height, width, 3) stack."""
     seed = rows.shape[1]
-    hashes = (xxhash.xxh3_64_intdigest(np.ascontiguousarray(row).data, seed) for row in rows)
+    hashes = (xxhash.xxh3_64_intdigest(np.ascontiguousarray(row).data, seed) for row in np.asarray(rows))
     return np.fromiter(hashes, np.uint64, len(rows))
 
 
