@@ -80,9 +80,6 @@ def relative_gap(value: float, bound: float) -> float:
 
 def expected_gap(objective: Objective, at: Evaluation) -> float:
     """An estimate of F - D that costs no pass: exact for the weights' share, and a guess for the bias's."""
-    xp = namespace(at.point)
-    weights, gradient = cast(at.point[:, :-1], xp.float64), cast(at.gradient[:, :-1], xp.float64)
-    scale, conjugate = objective.penalty.conjugate(gradient)
-    gap = objective.penalty.value(weights) + conjugate + scale * dot(gradient, weights)
+    scale, gap = objective.penalty.gap(at.point[:, :-1], at.gradient[:, :-1])
     imbalance = objective.n_classes * dot(at.gradient[:, -1], at.gradient[:, -1]) / at.value
-    return max(gap, 0.0) + (1 - scale) ** 2 * at.value + imbalance
+    return gap + (1 - scale) ** 2 * at.value + imbalance

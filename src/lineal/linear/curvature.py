@@ -21,7 +21,7 @@ from lineal.linear.arrays import (
     namespace,
     to_numpy,
 )
-from lineal.linear.devices import room
+from lineal.linear.devices import on_gpu, room
 from lineal.linear.drawing import draw_rows
 from lineal.linear.families import Families, ties
 from lineal.linear.objective import Evaluation, Objective, Scorer, pull_back
@@ -126,10 +126,9 @@ class Curvature:
             if self._depth:
                 self._inverses[part, ...] = self._invert(sample, self._diagonal[part, :], doubt[part, :])
 
-        on_host = isinstance(point, np.ndarray)
         size = max(drawn.places.shape[1] * axes.rank, self._depth**2)
-        parts = slices(n_classes, (2**19 if on_host else 2**23 * room(point)) // size)
-        list((workers.map if on_host else map)(invert, parts))
+        parts = slices(n_classes, (2**23 * room(point) if on_gpu(point) else 2**19) // size)
+        list(workers.map(invert, parts, point))
 
     def _invert(self, sample: Array, diagonal: Array, doubt: Array) -> Array:
         """Invert the sample's covariance, drawn toward its diagonal."""
@@ -147,7 +146,9 @@ class Curvature:
         n_classes = vectors.shape[1]
         if not isinstance(vectors, np.ndarray) or n_classes < 32 or vectors.size * self._axes.rank < 2**24:
             return self._solve_classes(vectors, slice(None))
-        halves = workers.map(partial(self._solve_classes, vectors), slices(n_classes, n_classes // 2 + 1))
+        halves = workers.map(
+            partial(self._solve_classes, vectors), slices(n_classes, n_classes // 2 + 1), vectors
+        )
         return np.concatenate(list(halves), axis=1)
 
     def _solve_classes(self, vectors: Array, part: slice) -> Array:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from lineal import finite
 from lineal.errors import DataError
 from lineal.linear.arrays import (
     Array,
@@ -47,16 +48,12 @@ def _weighted_sum(dtype: Any, block: Block) -> tuple[Array]:
     return (cast(block.weights, dtype) @ block.read(dtype),)
 
 
-def _first_bad_row(block: Block) -> int | None:
-    xp = namespace(block.X)
-    bad = np.flatnonzero(~to_numpy(xp.all(xp.isfinite(block.X), axis=1)))
-    return block.start + int(bad[0]) if len(bad) else None
+def _check_block(block: Block) -> None:
+    finite.require_finite(to_numpy(block.X), block.start)
 
 
 def require_finite(rows: Rows) -> None:
-    for row in rows.map(_first_bad_row):
-        if row is not None:
-            raise DataError(f"Row {row} of the features contains NaN or infinity. Remove it or fill it in.")
+    list(rows.map(_check_block))
 
 
 class Geometry:
@@ -139,7 +136,7 @@ class Geometry:
         variance = cast(variance / (scale * scale), dtype)
         parts = [sample[part, :] for part in slices(sample.shape[0], max(256, sample.shape[0] // 4))]
         span = None if rank == sample.shape[1] else self._leading_span(parts, rank)
-        (gram,) = add_up(workers.map(partial(_gram, span), parts))
+        (gram,) = add_up(workers.map(partial(_gram, span), parts, sample))
         values, vectors = xp.linalg.eigh(gram)
         directions = cast(xp.flip(vectors.T, axis=0), dtype)
         values = cast(
@@ -159,9 +156,9 @@ class Geometry:
         """Orthonormal rows that span about the same space as the leading axes: one power iteration."""
         rng = np.random.default_rng(self.seed)
         mixed = [(like(rng.random((rank, part.shape[0]), np.float32) - 0.5, part), part) for part in parts]
-        (span,) = add_up(workers.map(lambda pair: (pair[0] @ pair[1],), mixed))
+        (span,) = add_up(workers.map(lambda pair: (pair[0] @ pair[1],), mixed, self.mean))
         span = cast(_orthonormal(span), parts[0].dtype)
-        (grown,) = add_up(workers.map(lambda part: ((span @ part.T) @ part,), parts))
+        (grown,) = add_up(workers.map(lambda part: ((span @ part.T) @ part,), parts, span))
         return cast(_orthonormal(grown), parts[0].dtype)
 
 

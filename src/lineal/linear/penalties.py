@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from lineal.linear.arrays import Array, clip_, namespace, total
+from lineal.linear.arrays import Array, cast, clip_, dot, namespace, total
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,16 @@ class Penalty:
         root = (height**2 + (self.absolute * weights) ** 2) ** 0.5
         pull = 2 * self.quadratic + self.absolute**2 / (height + root)
         return pull * weights, 2 * self.quadratic + self.absolute**2 * height / (root * (height + root))
+
+    def gap(self, weights: Array, gradient: Array) -> tuple[float, float]:
+        """`conjugate`'s t, and the weights' share of the duality gap when the loss has this gradient."""
+        if not self.absolute:
+            residual = gradient + self.gradient(weights)
+            return 1.0, dot(residual, residual) / (4 * self.quadratic)
+        float64 = namespace(weights).float64
+        weights, gradient = cast(weights, float64), cast(gradient, float64)
+        scale, conjugate = self.conjugate(gradient)
+        return scale, max(self.value(weights) + conjugate + scale * dot(gradient, weights), 0.0)
 
     def conjugate(self, gradient: Array) -> tuple[float, float]:
         """The largest `t <= 1` at which `max_W (t gradient . W - value(W))` is finite, and that maximum."""

@@ -122,8 +122,7 @@ class ArrayRows(Rows):
         ]
 
     def map(self, function: Callable[[Block], R]) -> Iterator[R]:
-        # Other array libraries bring their own threads.
-        return (workers.map if isinstance(self.X, np.ndarray) else map)(function, self._blocks)
+        return workers.map(function, self._blocks, self.X)
 
     def take(self, indices: np.ndarray) -> Array:
         return cast(arrays.take(self.X, indices), self.template.dtype)

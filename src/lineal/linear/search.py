@@ -56,7 +56,8 @@ def explore(validation: Validation, typical: float, scoring: str) -> None:
     def rung(steps: int) -> float:
         return float(f"{typical * _STEP**steps:.1e}")
 
-    walk(validation, (rung(3 - step) for step in range(_MOST_STEPS)))
+    # Far below the typical value, the classes separate and a decade changes little.
+    walk(validation, map(rung, [*range(3, -4, -1), *range(-4, 3 - _MOST_STEPS, -2)]))
     for steps in range(4, _MOST_STEPS):
         top = validation.trials[max(validation.trials)]
         below = validation.trials[rung(steps - 2)]

@@ -56,7 +56,7 @@ class _Span:
         assert isinstance(rows, ArrayRows)
         self._X, self._centre = rows.X, geometry.centre
         self._parts = slices(rows.shape[1], 2048)
-        (gram,) = add_up(workers.map(self._gram, self._parts))
+        (gram,) = add_up(workers.map(self._gram, self._parts, self._X))
         identity = namespace(gram).eye(gram.shape[0], dtype=gram.dtype, device=gram.device)
         gram += identity * (1e-14 * total(gram * identity) + 1e-300)
         self._inverse = inverse_cholesky(gram)
@@ -72,7 +72,9 @@ class _Span:
     def lift(self, fit: Fit, original: Path, reg: float) -> Fit:
         """The same model on the original features, with its objective measured there."""
         mix = like(fit.weights, self._inverse) @ self._inverse
-        weights = np.hstack(list(workers.map(lambda part: to_numpy(mix @ self._columns(part)), self._parts)))
+        weights = np.hstack(
+            list(workers.map(lambda part: to_numpy(mix @ self._columns(part)), self._parts, mix))
+        )
         bias = fit.bias - weights @ to_numpy(self._centre)
         original.start_from(weights, bias)
         value = original.value_at_start(reg)

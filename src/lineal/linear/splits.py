@@ -13,7 +13,7 @@ from lineal.linear.arrays import Array, like, namespace, to_numpy
 from lineal.linear.folds import Fold
 from lineal.linear.inputs import as_rows, weigh_classes
 from lineal.linear.path import Path
-from lineal.linear.rows import Rows
+from lineal.linear.rows import ArrayRows, Rows
 from lineal.linear.span import Shortcut
 from lineal.linear.threads import slices
 from lineal.linear.validation import Split
@@ -21,6 +21,7 @@ from lineal.preprocessing import Preprocessor
 
 #: About how many values of `reg` a search tries.
 FITS_PER_FOLD = 6
+_COPIED_BYTES = 400 * 2**20
 
 
 @dataclass(frozen=True)
@@ -44,16 +45,25 @@ class Splitter:
         return fitted, as_rows(X, self.labels, self._weighed(weights))
 
     def split(self, fold: Fold, final: Shortcut) -> Split:
-        """Without a preprocessor, a fold is the final fit's rows with other weights, and costs no copy."""
+        """Without a preprocessor, a fold is the final fit's rows with other weights."""
         training, held = self.only(fold[0]), self._weighed(self.only(fold[1]))
         n_classes, settings = len(self.classes), final.path.settings
         if self.preprocessor is None:
             rows = final.rows.relabelled(self.labels, self._weighed(training))
-            path = Path(rows, n_classes, settings, final.path.objective.geometry)
+            path = Path(self._trimmed(rows), n_classes, settings, final.path.objective.geometry)
         else:
             own = Shortcut(self.rows(training)[1], n_classes, settings, FITS_PER_FOLD)
             rows, path = own.rows, own.path
         return Split(path, float(training.sum()), rows.relabelled(self.labels, held), held[held > 0])
+
+    def _trimmed(self, rows: Rows) -> Rows:
+        """A copy without the rows of no weight, which every pass would read for nothing, if it is small."""
+        if rows.mapped or not isinstance(rows.template, np.ndarray):
+            return rows
+        if self.n_folds * rows.shape[0] * rows.shape[1] * rows.template.itemsize > _COPIED_BYTES:
+            return rows
+        used = np.flatnonzero(rows.weights)
+        return ArrayRows(rows.take(used), rows.labels[used], rows.weights[used])
 
     def _weighed(self, weights: np.ndarray) -> np.ndarray:
         return weigh_classes(self.class_weight, self.classes, self.labels, weights)

@@ -14,6 +14,7 @@ from functools import cache
 from itertools import pairwise
 from typing import TypeVar
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from lineal.ahead import map_ahead
@@ -63,9 +64,9 @@ class _Workers:
                 self._pool.shutdown(cancel_futures=True)
                 self._pool = None
 
-    def map(self, function: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
-        """Results in order, with only a few computed ahead of the consumer."""
-        if self._pool is None or self._count == 1 or len(items) == 1:
+    def map(self, function: Callable[[T], R], items: Sequence[T], kind: object) -> Iterator[R]:
+        """Results in order, a few computed ahead. `kind` is an array: only NumPy's need these threads."""
+        if self._pool is None or self._count == 1 or len(items) == 1 or not isinstance(kind, np.ndarray):
             return map(function, items)
         return map_ahead(self._pool, function, items, 3 * self._count)
 
