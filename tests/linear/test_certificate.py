@@ -73,3 +73,11 @@ def test_balanced_flows_are_feasible(flows):
     kept = flows * factors
     assert ((factors >= 0) & (factors <= 1)).all()
     np.testing.assert_allclose(kept.sum(axis=0), kept.sum(axis=1), rtol=0, atol=1e-13 * flows.sum())
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_a_fall_of_ten_decades_in_float32_still_ends_certified(loss):
+    X, y = make_problem(25, 100, 5)
+    model = LinearClassifier(loss, reg=1e-7).fit((255 * X).astype(np.float32), y)
+    assert model.gap_ <= 1e-3
+    assert np.abs(model.coef_.sum(axis=0)).max() <= 1e-4 * np.abs(model.coef_).max()

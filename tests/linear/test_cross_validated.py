@@ -71,7 +71,7 @@ def test_the_range_widens_until_the_best_is_inside(monkeypatch, mistake):
     monkeypatch.setattr(search, "typical_reg", lambda *arguments: expected * mistake)
     model = LinearClassifierCV().fit(X, y)
     assert model.cv_results_["reg"].min() < model.reg_ < model.cv_results_["reg"].max()
-    assert 0.2 < model.reg_ / expected < 5
+    assert abs(np.log10(model.reg_ / expected)) < 1.1  # so far out, the steps are decades
 
 
 def test_a_strong_penalty_still_fits_the_bias():

@@ -29,7 +29,7 @@ def _pays(geometry: Geometry, n_classes: int, settings: Settings, fits: int) -> 
     saved = passes * Budget(geometry, n_classes, 4, False).one_pass * (1 - n / d)
     return (
         n <= _MOST_ROWS * (1 if fits == 1 else 2)
-        and d >= max(2 * n, 2048 / n_classes)
+        and d >= max(2 * n, 1024 / n_classes)
         and n * n * (3 * d + 10 * n) < saved
     )
 

@@ -15,6 +15,7 @@ from lineal.linear.solvers.solution import Goal, History, Solution
 
 # Iterations without any progress after which float32 is blamed.
 _PATIENCE = 30
+_STEPS_BEFORE_NEWTON = 2000
 
 
 class _Referee:
@@ -83,12 +84,10 @@ def _step(descent: Descent, softening: Softening | None) -> bool:
     return moved
 
 
-def _descend(
-    descent: Descent, softening: Softening | None, referee: _Referee, budget: float
-) -> Iterator[None]:
-    """Take steps until the budget is spent or not even float64 shows a way down."""
+def _descend(descent: Descent, softening: Softening | None, referee: _Referee) -> Iterator[None]:
+    """Take steps until not even float64 shows a way down."""
     float64, idle, best = namespace(descent.at.point).float64, 0, (math.inf, math.inf)
-    while descent.spent < budget:
+    while True:
         referee.observe(descent)
         yield
         idle = 0 if referee.value < best[0] * (1 - 1e-6) or referee.estimate < best[1] else idle + 1
@@ -103,10 +102,14 @@ def _descend(
 
 
 def _iterate(descent: Descent, softening: Softening | None, referee: _Referee, tol: float) -> Iterator[None]:
-    """Descend; once that has cost as much as Newton's method would, switch to it."""
-    objective, budget = descent.objective, barrier.cost(descent.objective)
-    yield from _descend(descent, softening, referee, max(budget * 0.5, 1.01 * descent.spent))
-    if budget < math.inf:
+    """Descend; once that has cost half of what Newton's method would, or taken too long, switch to it."""
+    objective, cost = descent.objective, barrier.cost(descent.objective)
+    steps = _descend(descent, softening, referee)
+    for count, _ in enumerate(steps):
+        yield
+        if cost < math.inf and (descent.spent >= cost / 2 or count >= _STEPS_BEFORE_NEWTON):
+            break
+    if cost < math.inf:
         start = cast(referee.point, namespace(referee.point).float64)
         for step in barrier.follow(objective, start, tol):
             if step.answer is not None:
@@ -114,7 +117,7 @@ def _iterate(descent: Descent, softening: Softening | None, referee: _Referee, t
             if step.provable:
                 referee.prove(step.rounded, step.point)
             yield
-        yield from _descend(descent, softening, referee, math.inf)
+        yield from _descend(descent, softening, referee)
 
 
 def solve(objective: Objective, start: Array, goal: Goal) -> Solution:

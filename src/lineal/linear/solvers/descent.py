@@ -132,7 +132,9 @@ class Descent:
         assert self._model is not None
         curvature, plan = self._model
         if not self._sparse:
-            direction = -self._memory.solve(curvature, gradient)
+            uphill = self._memory.solve(curvature, gradient)
+            # The optimal weights sum to zero over the classes, and no step repairs a sum that rounding moved.
+            direction = self._xp.mean(uphill, axis=0) - uphill
             return direction, dot(gradient, direction)
         assert isinstance(curvature, Curvature)
         penalty, cost = self.objective.penalty, self._budget.solve(plan)
