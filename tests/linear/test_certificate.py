@@ -81,3 +81,10 @@ def test_a_fall_of_ten_decades_in_float32_still_ends_certified(loss):
     model = LinearClassifier(loss, reg=1e-7).fit((255 * X).astype(np.float32), y)
     assert model.gap_ <= 1e-3
     assert np.abs(model.coef_.sum(axis=0)).max() <= 1e-4 * np.abs(model.coef_).max()
+
+
+@pytest.mark.parametrize("loss", ["hinge", "squared-hinge"])
+def test_a_hard_margin_under_l1_takes_few_iterations(loss):
+    X, y = make_problem(20, 100, 10)
+    model = LinearClassifier(loss, "l1", reg=1e-8).fit(255 * X, y)
+    assert model.gap_ <= 1e-3 and model.n_iter_ < 600

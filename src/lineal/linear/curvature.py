@@ -83,9 +83,9 @@ class Curvature:
         self._means = cast(by_feature / (mass + floor)[:, None], dtype) / axes.scale
 
         typical = float(xp.mean(self._mass))
-        ridge = 2 * objective.penalty.quadratic / float(axes.scale[0]) ** 2
+        ridge = 2 * objective.penalty.quadratic / float(xp.mean(axes.scale)) ** 2
         if self._split:
-            ridge = 0.4 * typical
+            ridge = 0.4 * typical + 3 * (ridge * typical) ** 0.5
         # The floor keeps rounding noise from being amplified where there is no penalty to speak of.
         self._ridge = ridge + 1e-9 * typical * (1 if dtype == xp.float32 else 1e-3)
         self.coupling = self._ridge * axes.scale * axes.scale

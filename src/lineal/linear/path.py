@@ -10,7 +10,7 @@ from lineal.linear.objective import Objective
 from lineal.linear.penalties import Penalty
 from lineal.linear.rows import Rows
 from lineal.linear.settings import Settings
-from lineal.linear.solvers import certified, textbook
+from lineal.linear.solvers import certified, textbook, working_set
 from lineal.linear.solvers.solution import Goal, History, Solution
 
 # How far below the mean score a class with no weight is kept: it never wins, and its scores stay finite.
@@ -76,7 +76,8 @@ class Path:
         if objective.n_classes == 1:
             solution = Solution(self._start, 0.0, 0.0, 0, History(), objective)
         elif settings.solver == "auto":
-            solution = certified.solve(objective, self._start, goal)
+            solver = working_set if working_set.applies(objective) else certified
+            solution = solver.solve(objective, self._start, goal)
             self.objective, self._start = solution.objective, cast(solution.point, self._start.dtype)
         else:
             batch_size = settings.rows_per_step(objective.rows.shape[0])

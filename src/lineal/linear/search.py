@@ -27,7 +27,7 @@ def typical_reg(path: Path, weights: np.ndarray) -> float:
     else:
         # From about the largest entry of this gradient upward, every weight is zero.
         gradient = objective.evaluate(objective.zeros()).gradient[:, :-1]
-        reg = float(namespace(gradient).max(abs(gradient))) / 300
+        reg = float(namespace(gradient).max(abs(gradient))) / 100
     return float(f"{reg:.1e}") or 1.0
 
 

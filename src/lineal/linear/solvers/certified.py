@@ -27,6 +27,7 @@ class _Referee:
     def __init__(self, tol: float, certify: bool) -> None:
         self._tol, self._certify, self._caution = tol, certify, 1.0
         self.bound = 0.0
+        self.witness: tuple[Objective, Array] | None = None
         self.estimate = self.distance = math.inf
 
     def observe(self, descent: Descent, last: bool = False) -> None:
@@ -48,7 +49,8 @@ class _Referee:
             self.distance, self._caution = relative_gap(self.value, self.bound), max(0.9 * self._caution, 1.0)
 
     def prove(self, objective: Objective, point: Array) -> None:
-        self.bound = max(self.bound, lower_bound(objective, point))
+        if (bound := lower_bound(objective, point)) > self.bound:
+            self.bound, self.witness = bound, (objective, point)
         self.distance = relative_gap(self.value, self.bound)
 
     def offer(self, objective: Objective, point: Array) -> None:
@@ -101,9 +103,9 @@ def _descend(descent: Descent, softening: Softening | None, referee: _Referee) -
             return
 
 
-def _iterate(descent: Descent, softening: Softening | None, referee: _Referee, tol: float) -> Iterator[None]:
+def _iterate(descent: Descent, softening: Softening | None, referee: _Referee, goal: Goal) -> Iterator[None]:
     """Descend; once that has cost half of what Newton's method would, or taken too long, switch to it."""
-    objective, cost = descent.objective, barrier.cost(descent.objective)
+    objective, cost = descent.objective, barrier.cost(descent.objective) if goal.newton else math.inf
     steps = _descend(descent, softening, referee)
     for count, _ in enumerate(steps):
         yield
@@ -111,7 +113,7 @@ def _iterate(descent: Descent, softening: Softening | None, referee: _Referee, t
             break
     if cost < math.inf:
         start = cast(referee.point, namespace(referee.point).float64)
-        for step in barrier.follow(objective, start, tol):
+        for step in barrier.follow(objective, start, goal.tol):
             if step.answer is not None:
                 referee.offer(objective, step.answer)
             if step.provable:
@@ -120,19 +122,21 @@ def _iterate(descent: Descent, softening: Softening | None, referee: _Referee, t
         yield from _descend(descent, softening, referee)
 
 
-def solve(objective: Objective, start: Array, goal: Goal) -> Solution:
+def solve(objective: Objective, start: Array, goal: Goal, history: History | None = None) -> Solution:
+    """With a `history`, this goes on from an earlier solve, whose iterations count."""
     tol, certify = goal.tol, goal.certify
-    history, referee = History(), _Referee(tol, certify)
+    history, referee = history or History(), _Referee(tol, certify)
+    first = history.resume()
     softening = Softening(objective.loss, tol) if isinstance(objective.loss, MarginLoss) else None
     if tol < 1e-5 or not 1e-12 < objective.geometry.spread < 1e12:
         start = cast(start, namespace(start).float64)
     descent = Descent(softening.first(objective) if softening else objective, start)
     shortfall: str | None = "rounding errors hide any further progress"
     with progress.task("Fitting") as advance:
-        for iteration, _ in enumerate(_iterate(descent, softening, referee, tol)):
+        for iteration, _ in enumerate(_iterate(descent, softening, referee, goal), first):
             history.record(referee.value, referee.distance if referee.bound else math.nan)
             # An estimate can pass at the very start, where all scores may still be tied.
-            if (referee.distance <= tol and (certify or iteration)) or iteration >= goal.max_iter:
+            if (referee.distance <= tol and (certify or iteration > first)) or iteration >= goal.max_iter:
                 shortfall = f"it reached max_iter={goal.max_iter}"
                 break
             if goal.settle and history.has_settled(tol):
@@ -153,4 +157,5 @@ def solve(objective: Objective, start: Array, goal: Goal) -> Solution:
         history,
         descent.objective,
         shortfall if referee.distance > tol else None,
+        referee.witness or (descent.objective, descent.at.point),
     )

@@ -3,6 +3,8 @@
 import math
 from dataclasses import replace
 
+import numpy as np
+
 from lineal.linear.arrays import Array, cast, dot, namespace
 from lineal.linear.budget import Budget
 from lineal.linear.curvature import Curvature, Plan, Uniform
@@ -14,6 +16,8 @@ from lineal.linear.solvers.proximal import predicted_change, proximal_step
 
 # A gain, as a share of the objective, that rough passes can no longer be trusted to find.
 _ROUGH_FLOOR = 1e-7
+# Tensor cores speed up a pass more than they do the building of a curvature model.
+_ROUGH_BUILD = 2
 
 
 def _tensor_cores_pay(objective: Objective, point: Array) -> bool:
@@ -29,6 +33,9 @@ class Descent:
 
     Its passes go from `rough`, where there are tensor cores, to float32 and then float64, as they must.
     """
+
+    at: Evaluation
+    rough: bool
 
     def __init__(self, objective: Objective, start: Array) -> None:
         self._xp = namespace(start)
@@ -97,7 +104,9 @@ class Descent:
             return True
         plan, since = self._model[1], self.spent - self._built_at
         moved = abs(self._built_value / self.at.smooth - 1) if self.at.smooth else 0.0
-        cost = self._budget.build(plan)
+        cost = self._budget.build(plan) * (
+            _ROUGH_BUILD if _tensor_cores_pay(self.objective, self.at.point) else 1
+        )
         if moved > 0.5:
             return since >= 0.8 * cost
         if since < 2 * cost:
@@ -142,9 +151,14 @@ class Descent:
             self._force = self._xp.zeros_like(self.at.point[:, :-1])
         solve, coupling = self._memory.coupled_solver(curvature)
         rounds = int(min(max(2 * self._budget.one_pass / cost, 20), 100))
-        direction, self._force, taken = proximal_step(penalty, self.at, solve, coupling, self._force, rounds)
+        with np.errstate(over="ignore", invalid="ignore"):
+            direction, force, taken = proximal_step(penalty, self.at, solve, coupling, self._force, rounds)
+            promise = predicted_change(penalty, self.at, direction)
         self.spent += taken * cost
-        return direction, predicted_change(penalty, self.at, direction)
+        # Nearly parallel pairs can make the splitting diverge. The step then fails, which forgets them.
+        diverged = not abs(promise) < 1e6 * self.at.value
+        self._force = None if diverged else force
+        return direction, 0.0 if diverged else promise
 
     def _advance(self, attempts: int = 12) -> bool:
         old, gradient = self.at, self.full_gradient(self.at)

@@ -7,6 +7,14 @@ from lineal.linear.losses import MarginLoss, StandIn
 from lineal.linear.objective import Evaluation, Objective
 
 
+def _inverse_slope(objective: Objective) -> float:
+    """If the classes separate, the slopes need only balance the penalty, and are about one over this."""
+    (n, d), penalty, spread = objective.rows.shape, objective.penalty, objective.geometry.spread
+    if penalty.absolute:
+        return (spread / d) ** 0.5 / (n * penalty.absolute)
+    return spread / (2 * n * penalty.quadratic) if penalty else 0.0
+
+
 class Softening:
     """A wide stand-in is easy to minimise but moves its anchor slowly; a narrow one is the reverse.
 
@@ -24,14 +32,7 @@ class Softening:
         if isinstance(objective.stand_in, StandIn):
             width = objective.stand_in.width
         else:
-            ridge = 2 * objective.penalty.quadratic * objective.rows.shape[0]
-            width = (
-                max(
-                    2.0,
-                    objective.geometry.spread / ridge if ridge and not objective.penalty.absolute else 0.0,
-                )
-                - self._softness
-            )
+            width = max(2.0, _inverse_slope(objective)) - self._softness
         return replace(objective, stand_in=StandIn(width, margin=1 + self._tol / 6))
 
     def is_due(self, at: Evaluation, remaining: float) -> bool:

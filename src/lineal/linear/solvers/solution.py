@@ -15,6 +15,8 @@ class Goal:
     certify: bool = True
     #: Whether to stop once the objective no longer falls. Under a tiny penalty the proof comes much later.
     settle: bool = False
+    #: Whether Newton's method may take over. It leaves no zeros until the very end.
+    newton: bool = True
 
 
 @dataclass
@@ -31,6 +33,12 @@ class History:
             self.columns.values(), (objective, gap, time.perf_counter() - self.started), strict=True
         ):
             column.append(value)
+
+    def resume(self) -> int:
+        """The iterations so far. The last entry is dropped, since the next solve records its own start."""
+        for column in self.columns.values():
+            del column[-1:]
+        return len(self.columns["objective"])
 
     def has_settled(self, tol: float) -> bool:
         """Whether five iterations have gained less than a hundredth of the tolerance."""
@@ -50,3 +58,5 @@ class Solution:
     objective: Objective
     #: Why the solver stopped before it reached its tolerance, if it did.
     shortfall: str | None = None
+    #: The objective and point whose slopes gave the bound, or else the last ones.
+    witness: tuple[Objective, Array] | None = None
