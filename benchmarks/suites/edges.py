@@ -1,16 +1,22 @@
 """Awkward inputs, cut from the CIFAR-100 embeddings, against scikit-learn at the same error.
 
-Peers are stopped at twice lineal's time, or half a second if that is longer.
+Peers are stopped at twice lineal's time, or half a second if that is longer. The other losses and
+penalties have no peer here: each is fitted once on every case but the one with 1,000 classes.
 """
 
 from collections.abc import Iterator
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks import problems
 from benchmarks.fits import fit, softmax_race
-from benchmarks.harness import Row
+from benchmarks.harness import Row, timed
+from lineal import LinearClassifier
+from lineal.linear.losses import LOSSES
+from lineal.linear.penalties import PENALTIES
 
 
 def _cases(X: np.ndarray, y: np.ndarray) -> Iterator[tuple[str, np.ndarray, np.ndarray, float]]:
@@ -35,8 +41,18 @@ def _cases(X: np.ndarray, y: np.ndarray) -> Iterator[tuple[str, np.ndarray, np.n
 
 
 def run(data: Path) -> Iterator[Row]:
-    for name, X, y, reg in _cases(*problems.embeddings(data)):
-        with problems.saved(name, X.astype(np.float32), y) as problem:
+    cases = [(name, X.astype(np.float32), y, reg) for name, X, y, reg in _cases(*problems.embeddings(data))]
+    for name, X, y, reg in cases:
+        with problems.saved(name, X, y) as problem:
             yield softmax_race(
                 problem, *fit(problem, reg=reg), ("lbfgs", "newton-cg"), 2, "at most 20 ms slower"
             )
+    for loss, penalty in list(product(LOSSES, PENALTIES))[1:]:
+        seconds, certified = {}, 0
+        for name, X, y, reg in (case for case in cases if case[2].max() < 100):
+            timing, model = timed(partial(LinearClassifier(loss, penalty, reg).fit, X, y))
+            seconds[f"{name}, reg {reg:g}"] = timing.seconds
+            certified += model.gap_ <= LOSSES[loss].tolerance
+        slowest = max(seconds, key=seconds.get)
+        times = f"median {np.median(list(seconds.values())):.2g} s; {seconds[slowest]:.3g} s on {slowest}"
+        yield Row(f"{loss} + {penalty}", times, "", f"{certified} of {len(seconds)} certified", "certified")

@@ -41,3 +41,7 @@ def run(data: Path) -> Iterator[Row]:
                             result,
                             "certified; aim 5x",
                         )
+    with problems.load(data, problems.WIDE) as problem:
+        ours, model = fit(problem, penalty="l1", reg=4e-3)
+        kept = f"{np.mean(model.coef_.any(axis=0)):.0%} of features"
+        yield softmax_race(problem, ours, model, ("cyanure", "saga"), 3, "3x", kept)

@@ -98,6 +98,15 @@ def test_rows_keep_their_values_and_size(given, placed):
     np.testing.assert_array_equal(tensor, X)
 
 
+def test_bfloat16_rows_are_fitted_as_they_are_and_checked(blobs):
+    X, y = torch.tensor(blobs[0]).bfloat16(), blobs[1]
+    expected = LinearClassifier().fit(X.float().numpy(), y).objective_
+    assert LinearClassifier().fit(X, y).objective_ == pytest.approx(expected, rel=1e-4)
+    X[7, 2] = torch.nan
+    with pytest.raises(LinealError, match="Row 7 "):
+        LinearClassifier().fit(X, y)
+
+
 @needs_gpu
 def test_rows_that_do_not_fit_are_refused():
     with pytest.raises(LinealError, match="too little free memory for 1,000,000,000 rows"):

@@ -109,9 +109,7 @@ class _Writer:
     zipped: bool
     result: Embedded = field(default_factory=Embedded)
 
-    def write(
-        self,
-    ) -> None:
+    def write(self) -> None:
         labels = {name: self._write_split(name, split) for name, split in self.dataset.splits.items()}
         classes = np.unique(np.concatenate(list(labels.values())))
         recipe, learned = to_recipe(self.representation)

@@ -21,7 +21,8 @@ def namespace(array: Array) -> Any:
 
 def to_numpy(array: Array) -> np.ndarray:
     if compat.is_torch_array(array):
-        return array.detach().cpu().numpy()
+        # NumPy has no bfloat16.
+        return (array.float() if "bfloat" in str(array.dtype) else array).detach().cpu().numpy()
     if compat.is_dask_array(array):
         return array.compute()
     return np.asanyarray(array) if namespace(array) is np else np.from_dlpack(array)

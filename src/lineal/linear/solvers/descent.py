@@ -16,8 +16,6 @@ from lineal.linear.solvers.proximal import predicted_change, proximal_step
 
 # A gain, as a share of the objective, that rough passes can no longer be trusted to find.
 _ROUGH_FLOOR = 1e-7
-# With many classes a fresh model gains less than the steps that it costs and forgets, so one is kept longer.
-_MANY_CLASSES_PATIENCE = 3
 
 
 def _tensor_cores_pay(objective: Objective, point: Array) -> bool:
@@ -104,8 +102,10 @@ class Descent:
             return True
         plan, since = self._model[1], self.spent - self._built_at
         moved = abs(self._built_value / self.at.smooth - 1) if self.at.smooth else 0.0
-        many = self.objective.n_classes >= LEAST_CLASSES
-        cost = self._budget.build(plan) * (_MANY_CLASSES_PATIENCE if many else 1)
+        cost = self._budget.build(plan)
+        # With many classes a fresh model gains less than it costs, the more so where passes are fast.
+        if self.objective.n_classes >= LEAST_CLASSES:
+            cost *= 3 if _tensor_cores_pay(self.objective, self.at.point) else 2
         if moved > 0.5:
             return since >= 0.8 * cost
         if since < 2 * cost:

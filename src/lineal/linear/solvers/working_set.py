@@ -25,7 +25,9 @@ _ROUGH_ROUNDS = 25
 def applies(objective: Objective) -> bool:
     n, d = objective.rows.shape
     wide = d >= max(2 * n, 4 * _LEAST_SIZE)
-    return wide and bool(objective.penalty.absolute) and isinstance(objective.rows, ArrayRows)
+    # A part is a copy in memory, which a large file might not allow.
+    copyable = not objective.rows.mapped or n * d <= 2**27
+    return wide and copyable and bool(objective.penalty.absolute) and isinstance(objective.rows, ArrayRows)
 
 
 def _with_state_of(rows: Rows, source: Rows) -> Rows:
