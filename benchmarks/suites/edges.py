@@ -1,11 +1,11 @@
 """Awkward inputs, cut from the CIFAR-100 embeddings, against scikit-learn at the same error.
 
 Peers are stopped at twice lineal's time, or half a second if that is longer. The other losses and
-penalties have no peer here: each is fitted once on every case but the one with 1,000 classes.
+penalties have no peer here: each is fitted once on every case, and stopped after 10 s.
 """
 
+import signal
 from collections.abc import Iterator
-from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -13,10 +13,12 @@ import numpy as np
 
 from benchmarks import problems
 from benchmarks.fits import fit, softmax_race
-from benchmarks.harness import Row, timed
+from benchmarks.harness import Row, Timing, timed
 from lineal import LinearClassifier
 from lineal.linear.losses import LOSSES
 from lineal.linear.penalties import PENALTIES
+
+LIMIT = 10
 
 
 def _cases(X: np.ndarray, y: np.ndarray) -> Iterator[tuple[str, np.ndarray, np.ndarray, float]]:
@@ -48,11 +50,25 @@ def run(data: Path) -> Iterator[Row]:
                 problem, *fit(problem, reg=reg), ("lbfgs", "newton-cg"), 2, "at most 20 ms slower"
             )
     for loss, penalty in list(product(LOSSES, PENALTIES))[1:]:
-        seconds, certified = {}, 0
-        for name, X, y, reg in (case for case in cases if case[2].max() < 100):
-            timing, model = timed(partial(LinearClassifier(loss, penalty, reg).fit, X, y))
-            seconds[f"{name}, reg {reg:g}"] = timing.seconds
-            certified += model.gap_ <= LOSSES[loss].tolerance
-        slowest = max(seconds, key=seconds.get)
-        times = f"median {np.median(list(seconds.values())):.2g} s; {seconds[slowest]:.3g} s on {slowest}"
-        yield Row(f"{loss} + {penalty}", times, "", f"{certified} of {len(seconds)} certified", "certified")
+        timings = [_limited(LinearClassifier(loss, penalty, reg), X, y) for _, X, y, reg in cases]
+        median = sorted(timings, key=lambda timing: timing.seconds)[len(cases) // 2]
+        others = [
+            f"{case[0]} at {case[3]:g}" for case, t in zip(cases, timings, strict=True) if not t.finished
+        ]
+        result = f"{len(cases) - len(others)} of {len(cases)} certified in time"
+        result += f"; not {'; '.join(others)}" if others else ""
+        yield Row(f"{loss} + {penalty}", f"median {median}", "", result, "certified")
+
+
+def _limited(model: LinearClassifier, X: np.ndarray, y: np.ndarray) -> Timing:
+    """A fit counts as finished if it was certified in time."""
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.alarm(LIMIT)
+    try:
+        timing, _ = timed(lambda: model.fit(X, y))
+    except KeyboardInterrupt:
+        if signal.alarm(0):  # A real Ctrl-C.
+            raise
+        return Timing(LIMIT, finished=False)
+    signal.alarm(0)
+    return Timing(timing.seconds, finished=model.gap_ <= model.check_settings().tol)
