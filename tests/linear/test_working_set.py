@@ -57,6 +57,14 @@ def test_a_dense_optimum_is_left_to_the_whole_problem(widths):
     assert model.objective_ == pytest.approx(optimum(X, y, "softmax", "elastic-net", 1e-3, 1000), rel=1e-4)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_neighbouring_features_that_are_nearly_alike_are_certified(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((600, 3000)).cumsum(axis=1) / 150 + 0.1 * rng.standard_normal((600, 3000))
+    model = LinearClassifier(penalty="l1", reg=3e-3).fit(X.astype(np.float32), np.arange(600) % 15)
+    assert model.gap_ <= 1e-4
+
+
 def test_tiny_features_under_the_elastic_net_are_certified():
     X, y = make_problem(40, 2000, 4)
     assert LinearClassifier(penalty="elastic-net", reg=1e-3).fit(X.astype(np.float32) / 150, y).gap_ <= 1e-4

@@ -38,7 +38,8 @@ def proximal_step(
     step, pull = xp.zeros_like(weights), -at.gradient
     relax = 1.7
     accuracy = 0.02**2
-    for taken in range(1, 5 * rounds + 1):
+    # Near the optimum, a poor guess at the force needs many more rounds before any step descends.
+    for taken in range(1, 50 * rounds + 1):
         pull[:, :-1] = coupling * step - (force + at.gradient[:, :-1])
         free = solve(pull)
         target = relax * free[:, :-1] + (1 - relax) * step
