@@ -2,8 +2,8 @@ import tracemalloc
 
 import numpy as np
 
-from lineal.big_arrays import map_rows, stack_rows, take_rows
-from lineal.cache_root import cache_dir
+from lineal._support.files import cache_dir
+from lineal._support.out_of_core import map_rows, stack_rows, take_rows
 
 
 def test_what_is_made_from_a_memory_map_stays_out_of_memory(tmp_path):

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from tiny_networks import pictures, write_convolution, write_dinov2
 
 import lineal
-from lineal import export
 from lineal.features import Backbone, Hog, Pixels
+from lineal.model import export
 
 CLASSES = ["<script>", "=1+1", "café"]
 TRAINING = pictures(*[(40, 30)] * 18, seed=1)

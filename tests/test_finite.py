@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from lineal._support.out_of_core import require_finite
 from lineal.errors import DataError
-from lineal.finite import require_finite
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])

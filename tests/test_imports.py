@@ -9,9 +9,9 @@ from pathlib import Path
 import lineal
 
 SOURCE = Path(lineal.__file__).parent
-STAGES = ["data", "features", "preprocessing", "linear", "classifier", "export", "report", "cli"]
+STAGES = ["data", "features", "preprocessing", "linear", "model", "training", "classifier", "report", "cli"]
 # ImageClassifier.report and .export hand over to these when they are called.
-HANDOVERS = {("classifier", "report"), ("classifier", "export")}
+HANDOVERS = {("classifier", "report")}
 
 
 def imported(node):

@@ -8,7 +8,7 @@ from scipy.stats import binomtest
 from sklearn import metrics as reference
 
 from lineal.errors import DataError
-from lineal.metrics import Scored, ranking, wilson_interval
+from lineal.training.metrics import Scored, ranking, wilson_interval
 
 
 def evaluate(scores, labels):

@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 from photo_folders import COLOURS, pictures, write_folder
 
 import lineal
-from lineal import ImageClassifier, model_file
+from lineal import ImageClassifier
 from lineal.errors import ModelFileError
+from lineal.model import file as model_file
 
 RELEASED = Path(__file__).with_name("fixtures") / "format-1.safetensors"
 

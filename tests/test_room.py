@@ -1,6 +1,6 @@
 import pytest
 
-from lineal import room
+from lineal._support import out_of_core as room
 
 
 @pytest.mark.parametrize(("text", "limited"), [("4096\n", True), ("max\n", False)])

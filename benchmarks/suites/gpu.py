@@ -18,8 +18,8 @@ from benchmarks.fits import fit, softmax_race
 from benchmarks.harness import Row, timed, timed_process
 from benchmarks.problems import synthetic
 from lineal import LinearClassifier, LinearClassifierCV
-from lineal.linear.devices import to_device
-from lineal.linear.protocols import HELD_OUT
+from lineal.linear.rows.devices import to_device
+from lineal.linear.selection.protocols import HELD_OUT
 
 ROWS, REG = 1_281_167, 1e-4
 

@@ -16,7 +16,7 @@ from benchmarks.fits import measured_fit
 from benchmarks.harness import Row, timed, timed_child
 from benchmarks.problems import read, synthetic
 from lineal import LinearClassifier
-from lineal.scheduler import spread
+from lineal.training.scheduler import spread
 
 REG = 1e-3
 ALLOWED = 10**9

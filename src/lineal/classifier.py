@@ -9,19 +9,18 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from lineal import data as datasets
-from lineal import model_file
-from lineal.big_arrays import map_rows
-from lineal.choices import check_device, on_device
+from lineal._support.out_of_core import map_rows, require_finite
 from lineal.errors import DataError
 from lineal.features.base import Representation
-from lineal.finite import require_finite
-from lineal.metrics import Evaluation, Scored
+from lineal.linear.probability import probabilities
+from lineal.model import file as model_file
 from lineal.preprocessing import Preprocessor
-from lineal.probability import probabilities
-from lineal.samples import Sample, class_indices, held_out_sample, require_representation, saved_rows
+from lineal.training.choices import check_device, on_device
+from lineal.training.metrics import Evaluation, Scored
+from lineal.training.samples import Sample, class_indices, held_out_sample, require_representation, saved_rows
 
 if TYPE_CHECKING:
-    from lineal.export import Exported
+    from lineal.model.export import Exported
 
 
 class ImageClassifier(ClassifierMixin, BaseEstimator):
@@ -113,7 +112,7 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):
         `val` and `test` are each a path, an (images, labels) pair or a fraction of the training images. Rows
         that share a value in `groups` stay in one fold and on one side of a fraction, as identical images do.
         """
-        from lineal.fitting import fit_model  # Prediction does not pay for loading the solvers.
+        from lineal.training.fitting import fit_model  # Prediction does not pay for loading the solvers.
 
         fit_model(self, data, labels, val, test, groups)
         return self
@@ -184,7 +183,7 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):
 
     def export(self, path: str | os.PathLike[str]) -> "Exported":
         """Write an ONNX file. The result says whether the features are inside it."""
-        from lineal.export import export_model
+        from lineal.model.export import export_model
 
         check_is_fitted(self)
         return export_model(self, path)

@@ -10,9 +10,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from lineal._support.out_of_core import memory_bytes, require_finite
 from lineal.errors import DataError, LinealError, LinealWarning
-from lineal.finite import require_finite
-from lineal.room import memory_bytes
 
 METHODS = ("none", "center", "minmax", "mean-normalize", "standardize", "decorrelate", "whiten")
 ROTATIONS = ("decorrelate", "whiten")

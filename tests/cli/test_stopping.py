@@ -10,7 +10,8 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="It has no such 
 
 SCRIPT = """
 import hashlib, signal, time
-from lineal import atomic, cli
+from lineal import cli
+from lineal._support import files
 from lineal.cli.commands import app
 
 @app.command()
@@ -20,7 +21,7 @@ def native():
 
 @app.command()
 def drafting():
-    with atomic.replacing("result") as draft:
+    with files.replacing("result") as draft:
         draft.write_text("half")
         try:
             print(flush=True)

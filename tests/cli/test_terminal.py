@@ -3,9 +3,9 @@ import unicodedata
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lineal._support.text import plain
 from lineal.cli import terminal
 from lineal.cli.predictions import cell
-from lineal.wording import plain
 
 
 @given(st.text(st.characters(max_codepoint=0x2100) | st.characters(categories=["Cs"])))

@@ -16,7 +16,7 @@ from pictures import noise
 from sklearn.datasets import load_digits
 
 from lineal import progress
-from lineal.cache_root import cache_dir
+from lineal._support.files import cache_dir
 from lineal.data import named, open_data
 from lineal.errors import DataError
 

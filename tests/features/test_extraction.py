@@ -8,7 +8,8 @@ import pytest
 from pictures import noise, png, save, smooth
 from PIL import Image
 
-from lineal import big_arrays, progress
+from lineal import progress
+from lineal._support import out_of_core
 from lineal.errors import DataError
 from lineal.features import Pixels, Representation, extraction, threads
 
@@ -105,8 +106,8 @@ def test_streaming_reads_only_a_little_ahead():
 def test_features_beyond_the_memory_go_to_disk_or_are_refused(monkeypatch):
     images = [noise(seed) for seed in range(100)]
     expected = Corner().transform(images)
-    monkeypatch.setattr(big_arrays, "memory_bytes", lambda: 1000)
-    monkeypatch.setattr(big_arrays, "_SMALL_BYTES", 0)
+    monkeypatch.setattr(out_of_core, "memory_bytes", lambda: 1000)
+    monkeypatch.setattr(out_of_core, "_SMALL_BYTES", 0)
     features = Corner().transform(images)
     assert isinstance(features, np.memmap) and np.array_equal(features, expected)
     monkeypatch.setattr(shutil, "disk_usage", lambda folder: SimpleNamespace(free=1000))

@@ -8,8 +8,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from lineal import LinealError, LinealWarning, LinearClassifier, LinearClassifierCV
-from lineal.linear import protocols, search, span
+from lineal.linear import span
 from lineal.linear.path import Path
+from lineal.linear.selection import protocols, search
 from lineal.preprocessing import Preprocessor
 
 

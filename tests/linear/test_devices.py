@@ -5,8 +5,8 @@ import pytest
 from oracle import make_problem, objective
 
 from lineal import LinealError, LinearClassifier, LinearClassifierCV
-from lineal.linear import devices
 from lineal.linear import objective as objective_module
+from lineal.linear.rows import devices
 from lineal.linear.solvers import descent
 
 torch = pytest.importorskip("torch")

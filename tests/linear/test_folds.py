@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lineal import LinealError
-from lineal.linear.folds import make_folds
+from lineal.linear.selection.folds import make_folds
 
 sizes = st.lists(st.integers(2, 30), min_size=2, max_size=6)
 

@@ -6,7 +6,7 @@ from hypothesis.extra.numpy import arrays
 from oracle import LOSSES, objective
 
 from lineal import LinealError, losses
-from lineal.probability import probabilities
+from lineal.linear.probability import probabilities
 
 
 def test_worked_values():

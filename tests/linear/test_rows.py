@@ -9,8 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from oracle import make_problem
 
-from lineal import LinearClassifier, LinearClassifierCV, big_arrays
-from lineal.linear import arrays, rows
+from lineal import LinearClassifier, LinearClassifierCV
+from lineal._support import out_of_core
+from lineal.linear.rows import arrays
+from lineal.linear.rows import blocks as rows
 from lineal.linear.solvers import barrier
 
 SETTINGS = [
@@ -69,7 +71,7 @@ def test_a_float16_memory_map_is_never_held_whole(tmp_path, monkeypatch, loss):
     X, y = make_problem(60_000, 64, 4)
     np.save(tmp_path / "X.npy", X.astype(np.float16))
     expected = LinearClassifier(loss).fit(X.astype(np.float16).astype(np.float32), y)
-    monkeypatch.setattr(big_arrays, "_SMALL_BYTES", 1000)
+    monkeypatch.setattr(out_of_core, "_SMALL_BYTES", 1000)
     monkeypatch.setattr(rows, "block_height", lambda X, n_classes: 2000)
     tracemalloc.start()
     model = LinearClassifier(loss).fit(np.load(tmp_path / "X.npy", mmap_mode="r"), y)

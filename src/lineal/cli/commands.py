@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 import typer
 
 import lineal
-from lineal import atomic
+from lineal._support import files
+from lineal._support.text import plain
 from lineal.cli import options as opt
 from lineal.cli.outputs import DEFAULT_MODEL, MODEL_SUFFIX, check_output, feature_files, free_model_name
 from lineal.cli.startup import import_sklearn
 from lineal.errors import LinealError, ModelFileError
-from lineal.wording import plain
 
 if TYPE_CHECKING:
     from lineal.classifier import ImageClassifier
@@ -74,8 +74,8 @@ def train(
         check_output(report, ".html", inputs)
     settings = opt.feature_settings(size, mean, std, color=color, precision=precision, resize=resize)
     import_sklearn()
-    from lineal.choices import choose_representation
     from lineal.cli import summary
+    from lineal.training.choices import choose_representation
 
     model = lineal.ImageClassifier(
         choose_representation(features, data, device, **settings) if settings else features,
@@ -167,11 +167,11 @@ def embed(
 ) -> None:
     """Save features, as an .npz file or a folder of .npy files."""
     import_sklearn()
-    from lineal.choices import check_device, choose_representation
     from lineal.cli import summary
     from lineal.data import open_data
     from lineal.features import embedding
-    from lineal.scheduler import connected
+    from lineal.training.choices import check_device, choose_representation
+    from lineal.training.scheduler import connected
 
     check_output(
         output, ".npz" if output.suffix.lower() == ".npz" else None, [data, *feature_files(features)]
@@ -180,7 +180,7 @@ def embed(
     settings = opt.feature_settings(size, mean, std, color=color, precision=precision, resize=resize)
     representation = choose_representation(features, data, device, **settings)
     dtype = "float16" if float16 else "float32"
-    with connected(scheduler), atomic.writing():
+    with connected(scheduler), files.writing():
         result = embedding.embed(open_data(data), representation, output, not no_cache, dtype)
     summary.show_embedding(result, output)
 

@@ -77,7 +77,7 @@ def _check_replaceable(path: Path, suffix: str | None) -> None:
 
 
 def _is_model(path: Path) -> bool:
-    from lineal.model_file import read_file
+    from lineal.model.file import read_file
 
     with suppress(ModelFileError):
         return bool(read_file(path))

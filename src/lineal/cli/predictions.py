@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from lineal import data as datasets
-from lineal.big_arrays import row_blocks
+from lineal._support.out_of_core import row_blocks
+from lineal._support.text import plain
 from lineal.classifier import ImageClassifier
 from lineal.errors import DataError
-from lineal.metrics import ranking
-from lineal.samples import Sample, require_representation, saved_rows
-from lineal.wording import plain
+from lineal.training.metrics import ranking
+from lineal.training.samples import Sample, require_representation, saved_rows
 
 Row = dict[str, Any]
 """{path, label, top: [{label, probability}, ...]} or {path, error}. A probability may be None."""

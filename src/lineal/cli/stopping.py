@@ -13,7 +13,7 @@ import threading
 import time
 from typing import NoReturn
 
-from lineal import atomic
+from lineal._support import files
 
 INTERRUPTED = 128 + signal.SIGINT
 _SIGNALS = signal.SIGINT, signal.SIGTERM
@@ -55,7 +55,7 @@ def _watch(ends: tuple[socket.socket, socket.socket]) -> NoReturn:
     while (number := ends[0].recv(1)[0]) not in _SIGNALS:
         pass
     time.sleep(_GRACE_SECONDS)
-    while atomic.is_writing():
+    while files.is_writing():
         time.sleep(0.01)
     try:
         sys.stderr = sys.__stderr__ or sys.stderr  # A progress display would draw itself again after a line.

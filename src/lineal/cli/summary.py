@@ -15,12 +15,12 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from lineal.choices import names_of
+from lineal._support.text import certificate, counted, plain
 from lineal.classifier import ImageClassifier
 from lineal.features.recipes import to_recipe
-from lineal.metrics import Evaluation, skipped_json
-from lineal.samples import warn_of_skipped
-from lineal.wording import certificate, counted, plain
+from lineal.training.choices import names_of
+from lineal.training.metrics import Evaluation, skipped_json
+from lineal.training.samples import warn_of_skipped
 
 if TYPE_CHECKING:
     from lineal.features.embedding import Embedded

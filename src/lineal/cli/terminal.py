@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from lineal._support.text import plain
 from lineal.progress import Advance, Reporter
-from lineal.wording import plain
 
 if TYPE_CHECKING:
     from rich.progress import Progress

@@ -16,11 +16,9 @@ from typing import Any
 
 import numpy as np
 
-from lineal.big_arrays import map_rows
+from lineal._support.out_of_core import map_rows, memory_bytes, require_finite
 from lineal.data.dataset import Dataset, Recipe, Split, labelled, one_hot_advice
 from lineal.errors import DataError
-from lineal.finite import require_finite
-from lineal.room import memory_bytes
 
 FORMAT = 1
 ENDINGS = {"train": "", "val": "_val", "test": "_test"}

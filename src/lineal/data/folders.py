@@ -3,10 +3,10 @@
 import warnings
 from pathlib import Path
 
+from lineal._support.text import counted
 from lineal.data.dataset import SPLIT_NAMES, Dataset, Split, from_files
 from lineal.data.listing import entries, is_folder, is_image, walk
 from lineal.errors import DataError, LinealWarning
-from lineal.wording import counted
 
 _ADVICE = "Put each class's images in a folder named after it."
 

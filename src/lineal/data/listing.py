@@ -6,9 +6,9 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from lineal._support.text import counted
 from lineal.data import formats
 from lineal.errors import DataError, LinealWarning
-from lineal.wording import counted
 
 _SYSTEM_NAMES = {"__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
 _SIDECARS = (".txt", ".json", ".xml", ".csv", ".npy")  # often one for each image: not worth opening

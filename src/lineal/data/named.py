@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from lineal.cache_root import cache_dir
+from lineal._support.downloads import Meter, downloading, quiet
+from lineal._support.files import cache_dir
 from lineal.data import binary
 from lineal.data.dataset import Dataset, Split
-from lineal.downloads import Meter, downloading, quiet
 from lineal.errors import DataError
 
 

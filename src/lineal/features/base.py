@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 from sklearn.base import BaseEstimator, TransformerMixin
 
-from lineal.big_arrays import allocate
+from lineal._support.out_of_core import allocate
 from lineal.data.dataset import Recipe
 from lineal.data.decode import Images, as_images
 from lineal.errors import DataError

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import xxhash
 
-from lineal.cache_root import cache_dir
+from lineal._support.files import cache_dir
 from lineal.data.dataset import Recipe
 from lineal.errors import LinealError, LinealWarning
 

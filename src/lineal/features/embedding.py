@@ -14,14 +14,14 @@ from typing import BinaryIO
 import numpy as np
 from filelock import FileLock
 
-from lineal import atomic
+from lineal._support.files import replacing
+from lineal._support.out_of_core import require_disk
 from lineal.data import Dataset, Split
 from lineal.data.decode import Images
 from lineal.data.feature_file import ENDINGS, FORMAT, is_array_name
 from lineal.errors import DataError, LinealError
 from lineal.features.base import Representation
 from lineal.features.recipes import to_recipe
-from lineal.room import require_disk
 
 _SCRATCH = ".lineal-embed-"
 
@@ -175,7 +175,7 @@ class _Writer:
 
 
 def _zip(folder: Path, target: Path) -> None:
-    with atomic.replacing(target) as draft, zipfile.ZipFile(draft, "w") as archive:
+    with replacing(target) as draft, zipfile.ZipFile(draft, "w") as archive:
         for file in sorted(folder.iterdir()):
             archive.write(file, file.name)
             file.unlink()

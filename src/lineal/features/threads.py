@@ -10,7 +10,7 @@ from typing import TypeVar
 from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 
-from lineal.ahead import map_ahead
+from lineal._support.parallel import map_ahead
 from lineal.data.decode import quiet_decoders
 
 T = TypeVar("T")

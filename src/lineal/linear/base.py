@@ -11,16 +11,16 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from lineal.big_arrays import gather, is_mapped
+from lineal._support.out_of_core import gather, is_mapped
 from lineal.errors import DataError, LinealError
-from lineal.linear.arrays import Array, like, to_numpy
-from lineal.linear.devices import full_precision
 from lineal.linear.geometry import require_finite
 from lineal.linear.inputs import as_rows, check_features, check_labels, check_weights
 from lineal.linear.path import Fit
-from lineal.linear.rows import Block, Rows
+from lineal.linear.probability import probabilities
+from lineal.linear.rows.arrays import Array, like, to_numpy
+from lineal.linear.rows.blocks import Block, Rows
+from lineal.linear.rows.devices import full_precision
 from lineal.linear.settings import Settings, find_loss
-from lineal.probability import probabilities
 
 _MAX_ITER = 5000
 

@@ -8,8 +8,8 @@ floating-point operations, never timed, so that a fit is repeatable.
 from dataclasses import dataclass
 
 from lineal.linear.curvature import Plan
-from lineal.linear.devices import room
 from lineal.linear.geometry import Geometry
+from lineal.linear.rows.devices import room
 
 _BLOCK_BYTES = 200 * 2**20
 _DRAWN_BYTES = 80 * 2**20

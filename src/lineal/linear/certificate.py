@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from lineal.linear.arrays import Array, cast, clip_, dot, like, namespace, sum_by_class, total
 from lineal.linear.losses import score_gradient_
 from lineal.linear.objective import Evaluation, Objective, Scorer, pull_back, weighted_total
-from lineal.linear.rows import Block
+from lineal.linear.rows.arrays import Array, cast, clip_, dot, like, namespace, sum_by_class, total
+from lineal.linear.rows.blocks import Block
 
 
 def _flows(scorer: Scorer, block: Block) -> tuple[Array]:

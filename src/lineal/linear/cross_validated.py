@@ -6,23 +6,24 @@ from typing import Any, Self
 import numpy as np
 
 from lineal import progress
+from lineal._support.checks import require_choice, require_number
+from lineal._support.parallel import workers
 from lineal.errors import DataError, LinealError, LinealWarning
-from lineal.linear import search
-from lineal.linear.arrays import Array
 from lineal.linear.base import BaseLinearClassifier
-from lineal.linear.calibration import fit_temperature
-from lineal.linear.devices import full_precision
-from lineal.linear.folds import check_cv, make_folds
 from lineal.linear.inputs import weigh_classes
 from lineal.linear.losses import Loss
 from lineal.linear.path import Path
-from lineal.linear.protocols import PROTOCOLS, reg_for, try_candidate
-from lineal.linear.settings import Settings, require_choice, require_number
+from lineal.linear.rows.arrays import Array
+from lineal.linear.rows.devices import full_precision
+from lineal.linear.selection import search
+from lineal.linear.selection.calibration import fit_temperature
+from lineal.linear.selection.folds import check_cv, make_folds
+from lineal.linear.selection.protocols import PROTOCOLS, reg_for, try_candidate
+from lineal.linear.selection.splits import FITS_PER_FOLD, Splitter, transformed
+from lineal.linear.selection.validation import Split, Trial, Validation, tabulate
+from lineal.linear.settings import Settings
 from lineal.linear.solvers.solution import Goal
 from lineal.linear.span import Shortcut
-from lineal.linear.splits import FITS_PER_FOLD, Splitter, transformed
-from lineal.linear.threads import workers
-from lineal.linear.validation import Split, Trial, Validation, tabulate
 
 
 class LinearClassifierCV(BaseLinearClassifier):

@@ -11,7 +11,11 @@ from functools import partial
 
 import numpy as np
 
-from lineal.linear.arrays import (
+from lineal._support.parallel import slices, workers
+from lineal.linear.drawing import draw_rows
+from lineal.linear.families import Families, ties
+from lineal.linear.objective import Evaluation, Objective, Scorer, pull_back
+from lineal.linear.rows.arrays import (
     Array,
     cast,
     clip_,
@@ -21,12 +25,8 @@ from lineal.linear.arrays import (
     namespace,
     to_numpy,
 )
-from lineal.linear.devices import on_gpu, room
-from lineal.linear.drawing import draw_rows
-from lineal.linear.families import Families, ties
-from lineal.linear.objective import Evaluation, Objective, Scorer, pull_back
-from lineal.linear.rows import Block
-from lineal.linear.threads import slices, workers
+from lineal.linear.rows.blocks import Block
+from lineal.linear.rows.devices import on_gpu, room
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from lineal.linear.arrays import Array, cast, like, namespace, take, to_numpy
 from lineal.linear.objective import Objective, Scorer
-from lineal.linear.rows import Block
+from lineal.linear.rows.arrays import Array, cast, like, namespace, take, to_numpy
+from lineal.linear.rows.blocks import Block
 
 
 @dataclass(frozen=True)

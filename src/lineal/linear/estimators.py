@@ -6,15 +6,16 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
+from lineal._support.checks import require_number
+from lineal._support.parallel import workers
 from lineal.errors import DataError, LinealError
 from lineal.linear.base import BaseLinearClassifier
-from lineal.linear.devices import full_precision
 from lineal.linear.inputs import as_rows, check_features, check_labels, check_weights, weigh_classes
 from lineal.linear.losses import Loss
 from lineal.linear.path import Path
-from lineal.linear.settings import Settings, find_loss, require_number
+from lineal.linear.rows.devices import full_precision
+from lineal.linear.settings import Settings, find_loss
 from lineal.linear.span import Shortcut
-from lineal.linear.threads import workers
 
 
 class LinearClassifier(BaseLinearClassifier):

@@ -8,10 +8,10 @@ from functools import partial
 
 import numpy as np
 
-from lineal.linear.arrays import Array, cast, clip_, like, namespace, sum_by_class, to_numpy
 from lineal.linear.geometry import Axes
 from lineal.linear.objective import Objective, Scorer, pull_back
-from lineal.linear.rows import Block
+from lineal.linear.rows.arrays import Array, cast, clip_, like, namespace, sum_by_class, to_numpy
+from lineal.linear.rows.blocks import Block
 
 _TYPICAL_SIZE = 8
 LEAST_CLASSES = 4 * _TYPICAL_SIZE

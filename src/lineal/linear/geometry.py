@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from lineal import finite
+from lineal._support import out_of_core
+from lineal._support.parallel import slices, workers
 from lineal.errors import DataError
-from lineal.linear.arrays import (
+from lineal.linear.rows.arrays import (
     Array,
     cast,
     clip_,
@@ -23,8 +24,7 @@ from lineal.linear.arrays import (
     to_numpy,
     total,
 )
-from lineal.linear.rows import Block, Rows, add_up
-from lineal.linear.threads import slices, workers
+from lineal.linear.rows.blocks import Block, Rows, add_up
 
 _SAMPLE_BYTES = 100 * 2**20
 
@@ -49,7 +49,7 @@ def _weighted_sum(dtype: Any, block: Block) -> tuple[Array]:
 
 
 def _check_block(block: Block) -> None:
-    finite.require_finite(to_numpy(block.X), block.start)
+    out_of_core.require_finite(to_numpy(block.X), block.start)
 
 
 def require_finite(rows: Rows) -> None:

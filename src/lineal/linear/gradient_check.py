@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from lineal._support.checks import require_choice, require_count, require_number
 from lineal.errors import LinealError
 from lineal.linear.losses import Loss
 from lineal.linear.penalties import PENALTIES
-from lineal.linear.settings import find_loss, require_choice, require_count, require_number
+from lineal.linear.settings import find_loss
 
 Function = Callable[[np.ndarray, np.ndarray, np.ndarray], tuple[float, np.ndarray]]
 

@@ -9,8 +9,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d, validate_data
 
 from lineal.errors import DataError
-from lineal.linear.arrays import Array, to_numpy
-from lineal.linear.rows import ArrayRows, Rows
+from lineal.linear.rows.arrays import Array, to_numpy
+from lineal.linear.rows.blocks import ArrayRows, Rows
 
 
 def _is_foreign(array: Any) -> bool:
@@ -81,7 +81,7 @@ def weigh_classes(
 
 def as_rows(X: Array, labels: np.ndarray, weights: np.ndarray) -> Rows:
     if compat.is_dask_array(X):
-        from lineal.linear.cluster import ClusterRows
+        from lineal.linear.rows.cluster import ClusterRows
 
         return ClusterRows(X, labels, weights)
     return ArrayRows(X, labels, weights)

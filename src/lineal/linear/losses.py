@@ -12,7 +12,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from lineal.errors import DataError
-from lineal.linear.arrays import Array, cast, clip_, column_dot, exp_, like, namespace, pick, put_, total
+from lineal.linear.rows.arrays import Array, cast, clip_, column_dot, exp_, like, namespace, pick, put_, total
 
 
 class Loss(ABC):

@@ -10,12 +10,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from lineal.linear.arrays import Array, backward, cast, dot, forward, like, namespace, transposed
-from lineal.linear.devices import tensor_cores
 from lineal.linear.geometry import Geometry
 from lineal.linear.losses import Barrier, Loss, MarginLoss, StandIn, couple, score_gradient_
 from lineal.linear.penalties import Penalty
-from lineal.linear.rows import Block, Rows
+from lineal.linear.rows.arrays import Array, backward, cast, dot, forward, like, namespace, transposed
+from lineal.linear.rows.blocks import Block, Rows
+from lineal.linear.rows.devices import tensor_cores
 
 R = TypeVar("R")
 

@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lineal.linear.arrays import cast, like, to_numpy
 from lineal.linear.geometry import Geometry
 from lineal.linear.objective import Objective
 from lineal.linear.penalties import Penalty
-from lineal.linear.rows import Rows
+from lineal.linear.rows.arrays import cast, like, to_numpy
+from lineal.linear.rows.blocks import Rows
 from lineal.linear.settings import Settings
 from lineal.linear.solvers import certified, textbook, working_set
 from lineal.linear.solvers.solution import Goal, History, Solution

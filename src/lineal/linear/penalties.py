@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from lineal.linear.arrays import Array, cast, clip_, dot, namespace, total
+from lineal.linear.rows.arrays import Array, cast, clip_, dot, namespace, total
 
 
 @dataclass(frozen=True)

@@ -8,15 +8,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from lineal.linear.arrays import Array, cast, inverse_cholesky, like, namespace, to_numpy, total
+from lineal._support.parallel import slices, workers
 from lineal.linear.budget import Budget
 from lineal.linear.certificate import relative_gap
 from lineal.linear.geometry import Geometry
 from lineal.linear.losses import MarginLoss
 from lineal.linear.path import Fit, Path
-from lineal.linear.rows import ArrayRows, Rows, add_up
+from lineal.linear.rows.arrays import Array, cast, inverse_cholesky, like, namespace, to_numpy, total
+from lineal.linear.rows.blocks import ArrayRows, Rows, add_up
 from lineal.linear.settings import Settings
-from lineal.linear.threads import slices, workers
 
 _MOST_ROWS = 3000
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from lineal.classifier import ImageClassifier
 from lineal.losses import LOSSES
-from lineal.metrics import Scored, ranking
 from lineal.report.cases import Case, cases, probabilities_of, sample, wrong_rows
+from lineal.training.metrics import Scored, ranking
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from lineal.big_arrays import row_blocks
+from lineal._support.out_of_core import row_blocks
 from lineal.classifier import ImageClassifier
 from lineal.data.decode import Source
 from lineal.errors import LinealError
-from lineal.metrics import Scored
+from lineal.training.metrics import Scored
 
 
 @dataclass(frozen=True)

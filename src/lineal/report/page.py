@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 
 from lineal import progress
-from lineal.choices import names_of
+from lineal._support.text import certificate
 from lineal.classifier import ImageClassifier
 from lineal.errors import LinealError
-from lineal.metrics import Evaluation, Scored
 from lineal.report import figures
 from lineal.report.algebra import work_through
 from lineal.report.cases import Case, held_out, highest_scoring, scored_rows, worst_mistakes
@@ -24,7 +23,8 @@ from lineal.report.pictures import class_templates, has_templates, thumbnails
 from lineal.report.rates import Rate, class_rates, headline_rates
 from lineal.report.robustness import measure_robustness
 from lineal.report.suspects import find_suspects
-from lineal.wording import certificate
+from lineal.training.choices import names_of
+from lineal.training.metrics import Evaluation, Scored
 
 # These keep the page small for data of any size.
 _MOST_PICTURES = 240

@@ -11,8 +11,8 @@ import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
 from lineal.classifier import ImageClassifier
-from lineal.metrics import Scored
 from lineal.report.cases import sample
+from lineal.training.metrics import Scored
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from lineal.metrics import Evaluation, wilson_interval
+from lineal.training.metrics import Evaluation, wilson_interval
 
 
 @dataclass(frozen=True)

@@ -11,17 +11,17 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import make_pipeline
 
 from lineal import progress
-from lineal.big_arrays import take_rows
+from lineal._support.out_of_core import take_rows
 from lineal.classifier import ImageClassifier
 from lineal.data.decode import Source, open_image
 from lineal.errors import LinealError
 from lineal.features.threads import all_cores
 from lineal.linear.estimators import LinearClassifier
-from lineal.metrics import Scored
 from lineal.report.cases import held_out, sample
 from lineal.report.perturbations import PERTURBATIONS
 from lineal.report.pictures import shrink, thumbnail
 from lineal.report.rates import Rate
+from lineal.training.metrics import Scored
 
 _SAMPLE, _CHEAP_SAMPLE, _CHEAP = 100, 400, ("pixels", "hog")
 _CHUNK = 20

@@ -8,10 +8,10 @@ model's own doubt explains are not blamed on the labels.
 
 import numpy as np
 
-from lineal.big_arrays import row_blocks
+from lineal._support.out_of_core import row_blocks
 from lineal.classifier import ImageClassifier
 from lineal.errors import LinealError
-from lineal.probability import probabilities
+from lineal.linear.probability import probabilities
 from lineal.report.cases import Case, cases, sample, scored_rows, wrong_rows
 
 _SHARPNESS = np.geomspace(0.25, 32, 22)  # For scores of unit spread.

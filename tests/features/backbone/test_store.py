@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 import xxhash
 
-from lineal.cache_root import cache_dir
+from lineal._support.files import cache_dir
 from lineal.features.backbone import store
 
 REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"

@@ -8,9 +8,8 @@ from typing import Any
 
 import xxhash
 
-from lineal.atomic import replacing
-from lineal.cache_root import cache_dir
-from lineal.downloads import downloading, quiet
+from lineal._support.downloads import downloading, quiet
+from lineal._support.files import cache_dir, replacing
 from lineal.errors import LinealError
 
 WEIGHTS = "model.safetensors"

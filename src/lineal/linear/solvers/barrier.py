@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lineal.linear.arrays import Array, like, to_numpy
 from lineal.linear.losses import Barrier, MarginLoss
 from lineal.linear.objective import Evaluation, Objective, Scorer
 from lineal.linear.penalties import Penalty
-from lineal.linear.rows import Block
+from lineal.linear.rows.arrays import Array, like, to_numpy
+from lineal.linear.rows.blocks import Block
 
 _MOST_WEIGHTS = 3000
 _MOST_STEPS = 400

@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterator
 
 from lineal import progress
-from lineal.linear.arrays import Array, cast, namespace, total
 from lineal.linear.certificate import expected_gap, lower_bound, relative_gap
 from lineal.linear.losses import MarginLoss
 from lineal.linear.objective import Evaluation, Objective
+from lineal.linear.rows.arrays import Array, cast, namespace, total
 from lineal.linear.solvers import barrier
 from lineal.linear.solvers.descent import Descent
 from lineal.linear.solvers.softening import Softening

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from lineal.linear.arrays import Array, cast, dot, namespace
 from lineal.linear.budget import Budget
 from lineal.linear.curvature import Curvature, Plan, Uniform
-from lineal.linear.devices import has_tensor_cores
 from lineal.linear.families import LEAST_CLASSES
 from lineal.linear.objective import Evaluation, Objective
+from lineal.linear.rows.arrays import Array, cast, dot, namespace
+from lineal.linear.rows.devices import has_tensor_cores
 from lineal.linear.solvers.memory import Memory
 from lineal.linear.solvers.proximal import predicted_change, proximal_step
 

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from lineal.linear.arrays import Array, dot, like, namespace, to_numpy
 from lineal.linear.curvature import Curvature, Uniform
-from lineal.linear.devices import room
+from lineal.linear.rows.arrays import Array, dot, like, namespace, to_numpy
+from lineal.linear.rows.devices import room
 
 _BYTES = 100 * 2**20
 

@@ -5,9 +5,9 @@ This is ADMM between the two. It makes no pass over the data, and its result has
 
 from collections.abc import Callable
 
-from lineal.linear.arrays import Array, dot, namespace, total
 from lineal.linear.objective import Evaluation
 from lineal.linear.penalties import Penalty
+from lineal.linear.rows.arrays import Array, dot, namespace, total
 
 
 def predicted_change(penalty: Penalty, at: Evaluation, step: Array) -> float:

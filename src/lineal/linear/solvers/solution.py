@@ -3,8 +3,8 @@
 import time
 from dataclasses import dataclass, field
 
-from lineal.linear.arrays import Array
 from lineal.linear.objective import Objective
+from lineal.linear.rows.arrays import Array
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,11 @@ import numpy as np
 
 from lineal import progress
 from lineal.errors import LinealError
-from lineal.linear.arrays import Array, backward, cast, forward, like, namespace, total, transposed
 from lineal.linear.budget import Budget
 from lineal.linear.certificate import lower_bound, relative_gap
 from lineal.linear.losses import score_gradient_
 from lineal.linear.objective import Objective
+from lineal.linear.rows.arrays import Array, backward, cast, forward, like, namespace, total, transposed
 from lineal.linear.solvers import certified
 from lineal.linear.solvers.solution import Goal, History, Solution
 

@@ -9,11 +9,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from lineal.linear.arrays import Array, cast, like, namespace, to_numpy
 from lineal.linear.certificate import expected_gap, lower_bound, relative_gap
 from lineal.linear.geometry import Geometry
 from lineal.linear.objective import Objective
-from lineal.linear.rows import ArrayRows, Rows
+from lineal.linear.rows.arrays import Array, cast, like, namespace, to_numpy
+from lineal.linear.rows.blocks import ArrayRows, Rows
 from lineal.linear.solvers import certified
 from lineal.linear.solvers.solution import Goal, History, Solution
 

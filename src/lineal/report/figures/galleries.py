@@ -7,11 +7,11 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from lineal.classifier import ImageClassifier
-from lineal.metrics import Scored
 from lineal.report.cases import Case, held_out, highest_scoring, worst_mistakes
 from lineal.report.figures.style import PLAIN, SOFT, short
 from lineal.report.pictures import class_templates, thumbnails
 from lineal.report.suspects import find_suspects
+from lineal.training.metrics import Scored
 
 
 def templates(model: ImageClassifier, columns: int = 5, smooth: bool = True) -> Figure:

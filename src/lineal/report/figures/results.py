@@ -11,11 +11,11 @@ from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.spatial.distance import squareform
 
 from lineal.classifier import ImageClassifier
-from lineal.metrics import Scored
 from lineal.report.cases import held_out
 from lineal.report.figures.style import BLUE, ORANGE, PLAIN, SOFT, panels, short
 from lineal.report.rates import Rate, class_rates, headline_rates
 from lineal.report.robustness import measure_robustness
+from lineal.training.metrics import Scored
 
 MOST_CLASSES = 100
 _MOST_WITH_COUNTS = 20

@@ -5,8 +5,8 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from lineal._support.text import plain
 from lineal.report.html import PALETTE
-from lineal.wording import plain
 
 BLUE, ORANGE = PALETTE[:2]
 SOFT = "#5b6675"

@@ -5,12 +5,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from lineal.classifier import ImageClassifier
-from lineal.metrics import Scored
 from lineal.report.algebra import work_through
 from lineal.report.cases import held_out
 from lineal.report.figures.style import BLUE, ORANGE, PLAIN, SOFT, panels, short
 from lineal.report.html import PALETTE
 from lineal.report.plane import find_plane
+from lineal.training.metrics import Scored
 
 
 def plane(model: ImageClassifier, scored: Scored | None = None) -> Figure:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from lineal.linear.validation import Validation
+from lineal.linear.selection.validation import Validation
 
 #: Fits at one C, and gives the validation accuracy.
 Accuracy = Callable[[float], float]

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import platformdirs
+
 _writers: list[None] = []
 
 
@@ -41,3 +43,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
             raise
         finally:
             draft.unlink(missing_ok=True)
+
+
+def cache_dir() -> Path:
+    """$LINEAL_CACHE_DIR, or the user's cache folder. It may not exist yet."""
+    return Path(os.environ.get("LINEAL_CACHE_DIR") or platformdirs.user_cache_dir("lineal")).expanduser()

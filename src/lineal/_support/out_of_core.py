@@ -1,14 +1,19 @@
 """Work on arrays that may not fit in memory. What is made from a memory map is itself a memory map."""
 
+import math
+import os
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from lineal.cache_root import cache_dir
-from lineal.room import memory_bytes, require_disk
+from lineal._support.files import cache_dir
+from lineal.errors import DataError
 
 _BLOCK_VALUES = 2**21
 _SMALL_BYTES = 2**24
@@ -67,3 +72,34 @@ def allocate(shape: tuple[int, int], dtype: DTypeLike, mapped: bool = False, cop
     require_disk(cache_dir(), size, f"{shape[0]:,} rows of {shape[1]:,} numbers do not fit in memory, and")
     with tempfile.TemporaryFile(dir=cache_dir()) as file:
         return np.memmap(file, dtype, "w+", shape=shape)
+
+
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+def memory_bytes() -> float:
+    """The machine's memory, or a container's share of it. Infinite where the system does not say."""
+    size = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else math.inf
+    with suppress(OSError, ValueError):
+        return min(size, int(_CONTAINER_LIMIT.read_bytes()))
+    return size
+
+
+def require_disk(folder: Path, size: int, what: str, remedy: str = "") -> None:
+    """Raise DataError unless `size` bytes are free. The default remedy suits the cache folder."""
+    if size > (free := shutil.disk_usage(folder).free):
+        remedy = remedy or "Choose smaller features, or set LINEAL_CACHE_DIR to a folder on a larger disk."
+        raise DataError(
+            f"{what} need {size / 1e9:,.1f} GB on disk, but {folder} has {free / 1e9:,.1f} GB free. {remedy}"
+        )
+
+
+def require_finite(X: np.ndarray, first_row: int = 0, name: str = "the features") -> None:
+    """Raise DataError for the first such row of a 2-D array, which is read in blocks.
+
+    Where X is itself a block of a longer array, `first_row` is its place in that.
+    """
+    for rows in row_blocks(X):
+        if not (finite := np.isfinite(X[rows])).all():
+            row = first_row + rows.start + finite.all(axis=1).argmin()
+            raise DataError(f"Row {row} of {name} holds NaN or infinity.")

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from lineal.linear.arrays import namespace
 from lineal.linear.losses import MarginLoss
 from lineal.linear.path import Path
-from lineal.linear.validation import Trial, Validation
+from lineal.linear.rows.arrays import namespace
+from lineal.linear.selection.validation import Trial, Validation
 
 _STEP = 10**0.5
 _MOST_STEPS = 20

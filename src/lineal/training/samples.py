@@ -13,14 +13,13 @@ import numpy as np
 from sklearn.utils.validation import FLOAT_DTYPES, check_array
 
 from lineal import data as datasets
-from lineal.big_arrays import stack_rows, take_rows
+from lineal._support.out_of_core import require_finite, stack_rows, take_rows
 from lineal.data import Dataset, Split
 from lineal.data.digests import row_digests
 from lineal.data.feature_file import holds_features, read_rows
 from lineal.errors import DataError, LinealWarning
 from lineal.features.base import Representation
 from lineal.features.recipes import to_recipe
-from lineal.finite import require_finite
 
 
 def as_dataset(data: Any, labels: Any = None) -> Dataset:

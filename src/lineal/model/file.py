@@ -9,7 +9,7 @@ import numpy as np
 import safetensors.numpy
 import xxhash
 
-from lineal.atomic import replacing
+from lineal._support.files import replacing
 from lineal.errors import ModelFileError
 from lineal.features.recipes import from_recipe, to_recipe
 from lineal.preprocessing import Preprocessor

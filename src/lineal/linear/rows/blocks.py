@@ -8,11 +8,11 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from lineal.big_arrays import allocate, is_mapped
-from lineal.linear import arrays
-from lineal.linear.arrays import Array, cast, like, namespace
-from lineal.linear.devices import on_gpu, room
-from lineal.linear.threads import slices, workers
+from lineal._support.out_of_core import allocate, is_mapped
+from lineal._support.parallel import slices, workers
+from lineal.linear.rows import arrays
+from lineal.linear.rows.arrays import Array, cast, like, namespace
+from lineal.linear.rows.devices import on_gpu, room
 
 R = TypeVar("R")
 

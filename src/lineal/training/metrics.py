@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lineal.big_arrays import row_blocks
+from lineal._support.out_of_core import row_blocks
 from lineal.errors import DataError
 
 if TYPE_CHECKING:

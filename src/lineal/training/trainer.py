@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from lineal.big_arrays import map_rows
+from lineal._support.checks import require_choice
+from lineal._support.out_of_core import map_rows
 from lineal.errors import LinealError
 from lineal.linear.cross_validated import LinearClassifierCV
-from lineal.linear.devices import to_device
 from lineal.linear.estimators import LinearClassifier
-from lineal.linear.protocols import PROTOCOLS
-from lineal.linear.settings import require_choice
+from lineal.linear.rows.devices import to_device
+from lineal.linear.selection.protocols import PROTOCOLS
 from lineal.preprocessing import Preprocessor
-from lineal.scheduler import spread
+from lineal.training.scheduler import spread
 
 DEFAULT_FOLDS = 5
 

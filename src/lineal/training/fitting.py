@@ -6,20 +6,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lineal.choices import check_device, choose_representation, on_device
+from lineal._support.checks import require_choice, require_count, require_number
 from lineal.data import Split
 from lineal.errors import LinealError
 from lineal.features.base import Representation
 from lineal.features.recipes import from_recipe
-from lineal.holdout import Division, check_classes, check_fraction, divide, warn_of_conflicts
 from lineal.linear.losses import LOSSES
-from lineal.linear.protocols import HELD_OUT
-from lineal.linear.settings import require_choice, require_count, require_number
-from lineal.metrics import Scored
+from lineal.linear.selection.protocols import HELD_OUT
 from lineal.preprocessing import Preprocessor
-from lineal.samples import as_dataset, class_indices, listing, warn
-from lineal.scheduler import connected
-from lineal.training import DEFAULT_FOLDS, Solution, Trainer
+from lineal.training.choices import check_device, choose_representation, on_device
+from lineal.training.holdout import Division, check_classes, check_fraction, divide, warn_of_conflicts
+from lineal.training.metrics import Scored
+from lineal.training.samples import as_dataset, class_indices, listing, warn
+from lineal.training.scheduler import connected
+from lineal.training.trainer import DEFAULT_FOLDS, Solution, Trainer
 
 if TYPE_CHECKING:
     from lineal.classifier import ImageClassifier

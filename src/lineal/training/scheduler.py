@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from lineal._support.parallel import slices
 from lineal.errors import LinealError, import_extra
 from lineal.features.remote import extracting_on
-from lineal.linear.threads import slices
 
 _CHUNK_BYTES = 128 * 2**20
 

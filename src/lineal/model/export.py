@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 from PIL import Image
 
-from lineal.atomic import replacing
+from lineal._support.files import replacing
 from lineal.errors import LinealError
 from lineal.features.backbone import Backbone
 from lineal.features.backbone.builder import FLOAT, UINT8, Builder, opset_of

@@ -7,17 +7,17 @@ and threadpoolctl set their number.
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from contextvars import copy_context
 from functools import cache
 from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
-
-from lineal.ahead import map_ahead
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -85,3 +85,14 @@ def slices(length: int, most: int, unit: int = 1) -> list[slice]:
     count = min(count + count % 2, units) if count > 1 else 1
     edges = [min(units * part // count * unit, length) for part in range(count + 1)]
     return [slice(*ends) for ends in pairwise(edges)]
+
+
+def map_ahead(executor: Executor, function: Callable[[T], R], items: Iterable[T], most: int) -> Iterator[R]:
+    """Results in order, with at most about `most` under way or waiting for the consumer."""
+    waiting: deque[Future[R]] = deque()
+    for item in items:
+        waiting.append(executor.submit(copy_context().run, function, item))
+        while waiting and (len(waiting) > most or waiting[0].done()):
+            yield waiting.popleft().result()
+    while waiting:
+        yield waiting.popleft().result()

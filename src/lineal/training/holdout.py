@@ -9,8 +9,8 @@ import numpy as np
 from lineal.data import Dataset
 from lineal.errors import DataError, LinealError
 from lineal.features.pixels import Pixels
-from lineal.linear.folds import make_folds
-from lineal.samples import Sample, as_dataset, listing, warn
+from lineal.linear.selection.folds import make_folds
+from lineal.training.samples import Sample, as_dataset, listing, warn
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from lineal.errors import LinealError, import_extra
-from lineal.linear.arrays import Array
-from lineal.linear.rows import ArrayRows, Block, Rows, add_up, working_dtype
+from lineal.linear.rows.arrays import Array
+from lineal.linear.rows.blocks import ArrayRows, Block, Rows, add_up, working_dtype
 
 R = TypeVar("R")
 

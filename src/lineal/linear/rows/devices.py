@@ -8,9 +8,9 @@ from typing import Any
 import array_api_compat as compat
 import numpy as np
 
-from lineal.big_arrays import row_blocks
+from lineal._support.out_of_core import row_blocks
 from lineal.errors import LinealError
-from lineal.linear.arrays import Array
+from lineal.linear.rows.arrays import Array
 
 # PyTorch's precision is a setting of the whole process, so fits on tensors take turns.
 _TURN = threading.RLock()

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from lineal import progress
-from lineal.big_arrays import allocate
-from lineal.linear.arrays import Array, cast, like, namespace, take, to_numpy
+from lineal._support.out_of_core import allocate
 from lineal.linear.losses import Loss
 from lineal.linear.path import Fit, Path
-from lineal.linear.rows import Block, Rows
+from lineal.linear.rows.arrays import Array, cast, like, namespace, take, to_numpy
+from lineal.linear.rows.blocks import Block, Rows
 from lineal.linear.solvers.solution import Goal
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from lineal._support.checks import require_count
 from lineal.errors import LinealError, LinealWarning
-from lineal.linear.settings import require_count
 
 Fold = tuple[np.ndarray, np.ndarray]
 

@@ -8,15 +8,15 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
-from lineal.big_arrays import gather, is_mapped, take_rows
-from lineal.linear.arrays import Array, like, namespace, to_numpy
-from lineal.linear.folds import Fold
+from lineal._support.out_of_core import gather, is_mapped, take_rows
+from lineal._support.parallel import slices
 from lineal.linear.inputs import as_rows, weigh_classes
 from lineal.linear.path import Path
-from lineal.linear.rows import ArrayRows, Rows
+from lineal.linear.rows.arrays import Array, like, namespace, to_numpy
+from lineal.linear.rows.blocks import ArrayRows, Rows
+from lineal.linear.selection.folds import Fold
+from lineal.linear.selection.validation import Split
 from lineal.linear.span import Shortcut
-from lineal.linear.threads import slices
-from lineal.linear.validation import Split
 from lineal.preprocessing import Preprocessor
 
 #: About how many values of `reg` a search tries.

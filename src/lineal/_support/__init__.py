@@ -1,0 +1,1 @@
+"""Plumbing for every stage: threads, arrays that may not fit in memory, files and text."""

@@ -1,0 +1,1 @@
+"""The choice of `reg` on held-out rows, and the calibration of probabilities."""
