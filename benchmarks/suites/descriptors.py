@@ -21,10 +21,11 @@ from PIL import Image
 from benchmarks.harness import Row, race, timed
 from benchmarks.peers import descriptors as peers
 from lineal import ImageClassifier, read_image
+from lineal._support.parallel import all_cores
 from lineal.data import open_data
+from lineal.data.decode import quiet_decoders
 from lineal.features import Gist, Hog, Pixels
 from lineal.features.local_sift import dense_sift
-from lineal.features.threads import all_cores
 from lineal.preprocessing import Preprocessor
 from lineal.report.perturbations import occlusion
 
@@ -69,7 +70,7 @@ def load(folder: Path, count: int, side: int, mode: str) -> np.ndarray:
 
 
 def count_dense_descriptors(images: np.ndarray) -> int:
-    with all_cores(len(images)) as threads:
+    with quiet_decoders(), all_cores(len(images)) as threads:
         return sum(len(patches.descriptors) for patches in threads.map(dense_sift, images))
 
 

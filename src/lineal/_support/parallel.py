@@ -1,8 +1,8 @@
-"""One Python thread per core, each with a single-threaded BLAS.
+"""The one owner of threads and of the BLAS's thread limit.
 
-Unlike the BLAS's own threads, these also share out the element-wise work, and a block of rows stays in one
-core's cache between its two products. There are as many as the BLAS would have used, so `OMP_NUM_THREADS`
-and threadpoolctl set their number.
+Work runs on one Python thread per core, each with a single-threaded BLAS. Unlike the BLAS's own threads,
+these also share out the element-wise work, a block of rows stays in one core's cache between its two
+products, and sums do not depend on the number of cores.
 """
 
 import os
@@ -10,11 +10,12 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from contextvars import copy_context
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import pairwise
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -28,52 +29,122 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
-class _Workers:
-    """The BLAS's thread count belongs to the process, so fits that overlap share one pool and one limit."""
+def _limit_blas() -> Any:
+    return _blas().limit(limits=1)
+
+
+def _on_own_thread(function: Callable[[], R]) -> R:
+    with ThreadPoolExecutor(1) as executor:
+        return executor.submit(function).result()
+
+
+def _core_count() -> int:
+    from joblib import cpu_count
+
+    return int(cpu_count())
+
+
+class _BlasLimit:
+    """Of the jobs that overlap, the first sets the limit and the last lifts it.
+
+    Some builds keep a limit for each thread, which no other thread can lift. It is therefore set and lifted
+    on a thread of its own, and each worker sets it too.
+    """
 
     def __init__(self) -> None:
         self.reset()
 
     def reset(self) -> None:
-        self._lock = threading.Lock()
-        self._users = 0
-        self._limited = False
-        self._pool: ThreadPoolExecutor | None = None
-        self._count = 1
+        self._lock, self._jobs, self._allowed = threading.Lock(), 0, 1
+        self._limit: Any = None
 
     @contextmanager
-    def running(self) -> Iterator[None]:
-        with ExitStack() as leaving:
-            with self._lock:
-                if not self._users:
-                    self._count = min((library["num_threads"] for library in _blas().info()), default=1)
-                    self._pool = ThreadPoolExecutor(self._count)
-                self._users += 1
-                leaving.callback(self._leave)
-                # Only the thread that set a limit can lift it, so one fit at a time holds it, until it ends.
-                if not self._limited:
-                    self._limited = True
-                    leaving.callback(setattr, self, "_limited", False)
-                    leaving.enter_context(_blas().limit(limits=1))
-            yield
-
-    def _leave(self) -> None:
+    def held(self) -> Iterator[int]:
+        """Gives the number of threads that the BLAS had. Apple's Accelerate does not say: it has them all."""
         with self._lock:
-            self._users -= 1
-            if not self._users and self._pool:
-                self._pool.shutdown(cancel_futures=True)
-                self._pool = None
+            if not self._jobs:
+                counts = [library["num_threads"] for library in _blas().info()]
+                self._allowed = min(counts) if counts else _core_count()
+                self._limit = _on_own_thread(_limit_blas)
+            self._jobs += 1
+        try:
+            yield self._allowed
+        finally:
+            with self._lock:
+                self._jobs -= 1
+                if not self._jobs:
+                    _on_own_thread(self._limit.restore_original_limits)
 
-    def map(self, function: Callable[[T], R], items: Sequence[T], kind: object) -> Iterator[R]:
-        """Results in order, a few computed ahead. `kind` is an array: only NumPy's need these threads."""
-        if self._pool is None or self._count == 1 or len(items) == 1 or not isinstance(kind, np.ndarray):
-            return map(function, items)
-        return map_ahead(self._pool, function, items, 3 * self._count)
 
-
-workers = _Workers()
+_limit = _BlasLimit()
+one_blas_thread = _limit.held
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=workers.reset)
+    os.register_at_fork(after_in_child=_limit.reset)
+
+
+def map_ahead(executor: Executor, function: Callable[[T], R], items: Iterable[T], most: int) -> Iterator[R]:
+    """Results in order, with at most about `most` under way or waiting for the consumer."""
+    waiting: deque[Future[R]] = deque()
+    for item in items:
+        context = copy_context()
+        context.run(_sharing.set, None)  # A worker that waited for its own pool could wait for ever.
+        waiting.append(executor.submit(context.run, function, item))
+        while waiting and (len(waiting) > most or waiting[0].done()):
+            yield waiting.popleft().result()
+    while waiting:
+        yield waiting.popleft().result()
+
+
+@dataclass(frozen=True)
+class Threads:
+    """`stopping` is set once results are no longer wanted; a long task checks it between items."""
+
+    count: int
+    executor: ThreadPoolExecutor
+    stopping: threading.Event = field(default_factory=threading.Event)
+
+    def map(self, function: Callable[[T], R], items: Iterable[T], ahead: int = 3) -> Iterator[R]:
+        """Results in order. At most `ahead` items per thread are held at once."""
+        return map_ahead(self.executor, function, items, ahead * self.count)
+
+
+_sharing: ContextVar[Threads | None] = ContextVar("sharing", default=None)
+
+
+@contextmanager
+def _pool(count: int) -> Iterator[Threads]:
+    threads = Threads(count, ThreadPoolExecutor(count, "lineal", _limit_blas))
+    try:
+        yield threads
+    finally:
+        threads.stopping.set()
+        threads.executor.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def all_cores(tasks: int) -> Iterator[Threads]:
+    """A thread for each core, or for each of so many tasks if they are fewer."""
+    with one_blas_thread(), _pool(max(1, min(_core_count(), tasks))) as threads:
+        yield threads
+
+
+@contextmanager
+def blas_threads() -> Iterator[None]:
+    """Inside this block, `map_blocks` has as many threads as `OMP_NUM_THREADS` or threadpoolctl allow."""
+    with one_blas_thread() as count, _pool(count) as threads:
+        token = _sharing.set(threads)
+        try:
+            yield
+        finally:
+            _sharing.reset(token)
+
+
+def map_blocks(function: Callable[[T], R], items: Sequence[T], kind: object) -> Iterator[R]:
+    """Results in order. `kind` is an array of the sort worked on: only NumPy's need these threads."""
+    threads = _sharing.get()
+    if threads is None or threads.count == 1 or len(items) == 1 or not isinstance(kind, np.ndarray):
+        return map(function, items)
+    return threads.map(function, items)
 
 
 def slices(length: int, most: int, unit: int = 1) -> list[slice]:
@@ -85,14 +156,3 @@ def slices(length: int, most: int, unit: int = 1) -> list[slice]:
     count = min(count + count % 2, units) if count > 1 else 1
     edges = [min(units * part // count * unit, length) for part in range(count + 1)]
     return [slice(*ends) for ends in pairwise(edges)]
-
-
-def map_ahead(executor: Executor, function: Callable[[T], R], items: Iterable[T], most: int) -> Iterator[R]:
-    """Results in order, with at most about `most` under way or waiting for the consumer."""
-    waiting: deque[Future[R]] = deque()
-    for item in items:
-        waiting.append(executor.submit(copy_context().run, function, item))
-        while waiting and (len(waiting) > most or waiting[0].done()):
-            yield waiting.popleft().result()
-    while waiting:
-        yield waiting.popleft().result()

@@ -14,14 +14,14 @@ import xxhash
 from PIL import Image
 
 from lineal import progress
+from lineal._support.parallel import Threads, all_cores
 from lineal.data import decode
-from lineal.data.decode import Images
+from lineal.data.decode import Images, quiet_decoders
 from lineal.data.digests import picture_digest
 from lineal.data.small import Stack
 from lineal.data.workers import small_decoder
 from lineal.errors import DataError
 from lineal.features.cache import FeatureCache, recipe_key
-from lineal.features.threads import Threads, all_cores
 
 if TYPE_CHECKING:
     from lineal.features.base import Representation
@@ -83,6 +83,7 @@ def stream(
         advance = stack.enter_context(progress.task("Extracting features", len(images)))
         store = stack.enter_context(closing(FeatureCache(cache)))
         decode_small = stack.enter_context(small_decoder(images))
+        stack.enter_context(quiet_decoders())
         threads = stack.enter_context(all_cores(len(images)))
         yield from _Run(parts, images, store, threads, decode_small, advance).windows()
 

@@ -10,13 +10,13 @@ import numpy as np
 from PIL import Image
 
 from lineal import progress
+from lineal._support.parallel import all_cores
 from lineal.data import decode
 from lineal.data.decode import Images
 from lineal.data.small import Stack
 from lineal.data.workers import small_decoder
 from lineal.errors import DataError, LinealError
 from lineal.features.extraction import WINDOW
-from lineal.features.threads import all_cores
 
 T = TypeVar("T")
 
@@ -37,7 +37,7 @@ def sample(
             return [function(image)]
         return []
 
-    with all_cores(min(count, len(images))) as threads:
+    with decode.quiet_decoders(), all_cores(min(count, len(images))) as threads:
         for results in threads.map(visit, evenly_spaced(images, count)):
             yield from results
 
@@ -71,6 +71,7 @@ def _search(images: Images, min_side: int) -> bool:
     with (
         progress.task("Looking for colour", len(images)) as advance,
         small_decoder(images) as decoder,
+        decode.quiet_decoders(),
         all_cores(len(images)) as threads,
     ):
         size = min(len(images) // threads.count + 1, WINDOW)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import csc_array
 from threadpoolctl import threadpool_limits
 
+from lineal._support.parallel import one_blas_thread
 from lineal.features.local_sift import Patches
 
 COMPONENTS = 64
@@ -28,7 +29,11 @@ class Vocabulary:
         from sklearn.exceptions import ConvergenceWarning
 
         # One thread adds in one order: the same words, and so the same cache keys, on every run.
-        with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        with (
+            one_blas_thread(),
+            threadpool_limits(1),
+            warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+        ):
             mean = descriptors.mean(axis=0)
             centred = descriptors - mean
             variances, axes = np.linalg.eigh(centred.T @ centred / len(centred))

@@ -7,7 +7,7 @@ import numpy as np
 
 from lineal import progress
 from lineal._support.checks import require_choice, require_number
-from lineal._support.parallel import workers
+from lineal._support.parallel import blas_threads
 from lineal.errors import DataError, LinealError, LinealWarning
 from lineal.linear.base import BaseLinearClassifier
 from lineal.linear.inputs import weigh_classes
@@ -117,7 +117,7 @@ class LinearClassifierCV(BaseLinearClassifier):
         folds = make_folds(self.cv, classes[labels], groups, self.repeats, settings.seed)
         folds = [(train, held) for train, held in folds if given[train].any() and given[held].any()]
         splitter = Splitter(X, classes, labels, given, self.class_weight, self.preprocessor, len(folds))
-        with workers.running(), full_precision(X):
+        with blas_threads(), full_precision(X):
             self.preprocessor_, rows = splitter.rows(
                 given if self.refit or not folds else splitter.only(folds[0][0])
             )

@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from lineal._support.parallel import slices, workers
+from lineal._support.parallel import map_blocks, slices
 from lineal.linear.drawing import draw_rows
 from lineal.linear.families import Families, ties
 from lineal.linear.objective import Evaluation, Objective, Scorer, pull_back
@@ -128,7 +128,7 @@ class Curvature:
 
         size = max(drawn.places.shape[1] * axes.rank, self._depth**2)
         parts = slices(n_classes, (2**23 * room(point) if on_gpu(point) else 2**19) // size)
-        list(workers.map(invert, parts, point))
+        list(map_blocks(invert, parts, point))
 
     def _invert(self, sample: Array, diagonal: Array, doubt: Array) -> Array:
         """Invert the sample's covariance, drawn toward its diagonal."""
@@ -146,7 +146,7 @@ class Curvature:
         n_classes = vectors.shape[1]
         if not isinstance(vectors, np.ndarray) or n_classes < 32 or vectors.size * self._axes.rank < 2**24:
             return self._solve_classes(vectors, slice(None))
-        halves = workers.map(
+        halves = map_blocks(
             partial(self._solve_classes, vectors), slices(n_classes, n_classes // 2 + 1), vectors
         )
         return np.concatenate(list(halves), axis=1)

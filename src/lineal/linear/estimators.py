@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils.metaestimators import available_if
 
 from lineal._support.checks import require_number
-from lineal._support.parallel import workers
+from lineal._support.parallel import blas_threads
 from lineal.errors import DataError, LinealError
 from lineal.linear.base import BaseLinearClassifier
 from lineal.linear.inputs import as_rows, check_features, check_labels, check_weights, weigh_classes
@@ -84,7 +84,7 @@ class LinearClassifier(BaseLinearClassifier):
         X, classes, labels, weights = self._read(X, y, sample_weight)
         weights = weigh_classes(self.class_weight, classes, labels, weights)
         self._require_two_classes(classes, labels, weights)
-        with workers.running(), full_precision(X):
+        with blas_threads(), full_precision(X):
             rows = as_rows(X, labels, weights)
             fit = Shortcut(rows, len(classes), settings, fits=1).fit(self.reg)
         self._adopt(fit, classes, rows, settings.tol)
@@ -115,7 +115,7 @@ class LinearClassifier(BaseLinearClassifier):
         weights = weigh_classes(self.class_weight, known, labels, check_weights(sample_weight, len(y)))
         done = 0 if first else self.n_iter_
         rate = self.learning_rate or (None if first else self.learning_rate_)
-        with workers.running(), full_precision(X):
+        with blas_threads(), full_precision(X):
             rows = as_rows(X, labels, weights)
             path = Path(rows, len(known), replace(settings, epochs=1, learning_rate=rate), keep_absent=True)
             if not first:

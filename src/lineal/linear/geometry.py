@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from lineal._support import out_of_core
-from lineal._support.parallel import slices, workers
+from lineal._support.parallel import map_blocks, slices
 from lineal.errors import DataError
 from lineal.linear.rows.arrays import (
     Array,
@@ -136,7 +136,7 @@ class Geometry:
         variance = cast(variance / (scale * scale), dtype)
         parts = [sample[part, :] for part in slices(sample.shape[0], max(256, sample.shape[0] // 4))]
         span = None if rank == sample.shape[1] else self._leading_span(parts, rank)
-        (gram,) = add_up(workers.map(partial(_gram, span), parts, sample))
+        (gram,) = add_up(map_blocks(partial(_gram, span), parts, sample))
         values, vectors = xp.linalg.eigh(gram)
         directions = cast(xp.flip(vectors.T, axis=0), dtype)
         values = cast(
@@ -156,9 +156,9 @@ class Geometry:
         """Orthonormal rows that span about the same space as the leading axes: one power iteration."""
         rng = np.random.default_rng(self.seed)
         mixed = [(like(rng.random((rank, part.shape[0]), np.float32) - 0.5, part), part) for part in parts]
-        (span,) = add_up(workers.map(lambda pair: (pair[0] @ pair[1],), mixed, self.mean))
+        (span,) = add_up(map_blocks(lambda pair: (pair[0] @ pair[1],), mixed, self.mean))
         span = cast(_orthonormal(span), parts[0].dtype)
-        (grown,) = add_up(workers.map(lambda part: ((span @ part.T) @ part,), parts, span))
+        (grown,) = add_up(map_blocks(lambda part: ((span @ part.T) @ part,), parts, span))
         return cast(_orthonormal(grown), parts[0].dtype)
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lineal._support.parallel import slices, workers
+from lineal._support.parallel import map_blocks, slices
 from lineal.linear.budget import Budget
 from lineal.linear.certificate import relative_gap
 from lineal.linear.geometry import Geometry
@@ -56,7 +56,7 @@ class _Span:
         assert isinstance(rows, ArrayRows)
         self._X, self._centre = rows.X, geometry.centre
         self._parts = slices(rows.shape[1], 2048)
-        (gram,) = add_up(workers.map(self._gram, self._parts, self._X))
+        (gram,) = add_up(map_blocks(self._gram, self._parts, self._X))
         identity = namespace(gram).eye(gram.shape[0], dtype=gram.dtype, device=gram.device)
         gram += identity * (1e-14 * total(gram * identity) + 1e-300)
         self._inverse = inverse_cholesky(gram)
@@ -73,7 +73,7 @@ class _Span:
         """The same model on the original features, with its objective measured there."""
         mix = like(fit.weights, self._inverse) @ self._inverse
         weights = np.hstack(
-            list(workers.map(lambda part: to_numpy(mix @ self._columns(part)), self._parts, mix))
+            list(map_blocks(lambda part: to_numpy(mix @ self._columns(part)), self._parts, mix))
         )
         bias = fit.bias - weights @ to_numpy(self._centre)
         original.start_from(weights, bias)

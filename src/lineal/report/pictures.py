@@ -7,11 +7,11 @@ import numpy as np
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
+from lineal._support.parallel import all_cores
 from lineal.classifier import ImageClassifier
-from lineal.data.decode import Source, content_of, header_of, open_image
+from lineal.data.decode import Source, content_of, header_of, open_image, quiet_decoders
 from lineal.errors import DataError, LinealError
 from lineal.features.pixels import Pixels
-from lineal.features.threads import all_cores
 
 SIDE = 160
 
@@ -32,7 +32,7 @@ def thumbnail(source: Source | None) -> Image.Image | None:
 
 
 def thumbnails(sources: Sequence[Source | None]) -> list[Image.Image | None]:
-    with all_cores(len(sources)) as threads:
+    with quiet_decoders(), all_cores(len(sources)) as threads:
         return list(threads.map(thumbnail, sources))
 
 

@@ -12,10 +12,10 @@ from sklearn.pipeline import make_pipeline
 
 from lineal import progress
 from lineal._support.out_of_core import take_rows
+from lineal._support.parallel import all_cores
 from lineal.classifier import ImageClassifier
-from lineal.data.decode import Source, open_image
+from lineal.data.decode import Source, open_image, quiet_decoders
 from lineal.errors import LinealError
-from lineal.features.threads import all_cores
 from lineal.linear.estimators import LinearClassifier
 from lineal.report.cases import held_out, sample
 from lineal.report.perturbations import PERTURBATIONS
@@ -51,7 +51,7 @@ def measure_robustness(model: ImageClassifier, scored: Scored | None = None) -> 
     correct[0] = np.sum(predict(scored.features[rows]) == labels[rows])
     with progress.task("Measuring robustness", len(rows)) as advance:
         for chunk in np.array_split(rows, -(-len(rows) // _CHUNK)):
-            with all_cores(len(chunk)) as threads:
+            with quiet_decoders(), all_cores(len(chunk)) as threads:
                 versions = list(threads.map(lambda row: _versions(images[row], row), chunk))
             with progress.reporting(None):
                 features = representation.transform([image for each in versions for image in each[1:]])

@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from lineal._support.out_of_core import allocate, is_mapped
-from lineal._support.parallel import slices, workers
+from lineal._support.parallel import map_blocks, slices
 from lineal.linear.rows import arrays
 from lineal.linear.rows.arrays import Array, cast, like, namespace
 from lineal.linear.rows.devices import on_gpu, room
@@ -122,7 +122,7 @@ class ArrayRows(Rows):
         ]
 
     def map(self, function: Callable[[Block], R]) -> Iterator[R]:
-        return workers.map(function, self._blocks, self.X)
+        return map_blocks(function, self._blocks, self.X)
 
     def take(self, indices: np.ndarray) -> Array:
         return cast(arrays.take(self.X, indices), self.template.dtype)
