@@ -9,9 +9,9 @@ from pictures import noise, png, save, smooth
 from PIL import Image
 
 from lineal import progress
-from lineal._support import out_of_core
+from lineal._support import out_of_core, parallel
 from lineal.errors import DataError
-from lineal.features import Pixels, Representation, extraction, threads
+from lineal.features import Pixels, Representation, extraction
 
 
 class Corner(Representation):
@@ -24,7 +24,7 @@ class Corner(Representation):
 @pytest.fixture(autouse=True)
 def many_windows_and_threads(monkeypatch):
     monkeypatch.setattr(extraction, "WINDOW", 8)
-    monkeypatch.setattr(threads, "cpu_count", lambda: 4)
+    monkeypatch.setattr(parallel, "_core_count", lambda: 4)
 
 
 @pytest.mark.parametrize("representation", [Corner(), Pixels(1, color=True)])
@@ -117,7 +117,7 @@ def test_features_beyond_the_memory_go_to_disk_or_are_refused(monkeypatch):
 
 def test_long_vectors_come_a_few_at_a_time(monkeypatch):
     monkeypatch.setattr(extraction, "WINDOW", 256)
-    monkeypatch.setattr(threads, "cpu_count", lambda: 2)
+    monkeypatch.setattr(parallel, "_core_count", lambda: 2)
     pieces = Pixels(512).stream(np.zeros((300, 8, 8), np.uint8), cache=False)
     assert next(pieces).features.nbytes < 100e6
     pieces.close()
