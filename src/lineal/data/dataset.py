@@ -1,19 +1,24 @@
 """Labelled images, or saved features, as every reader returns them."""
 
+import os
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lineal._support.text import counted, plain
 from lineal.data.decode import Images, as_images, source_name
 from lineal.errors import DataError
 
 Recipe = tuple[dict[str, Any], dict[str, np.ndarray]]
 """How features are made: settings that fit in JSON, and learned arrays."""
 
+ROLES = {"train": "training", "val": "validation", "test": "test"}
+UNLABELLED = "unlabelled"
 SPLIT_NAMES = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["val", "valid", "validation", "dev"], "val"),
@@ -26,6 +31,8 @@ class Split:
     """Labels with either images or saved (n, d) features.
 
     Saved features may come with their `recipe`, and with the `digests` and `paths` of their images.
+    Rows with the same value in `groups` show one patient, site or object, and belong in one fold.
+    With several labels an image, `labels` is an (n, K) matrix of 0 and 1, and `label_names` its columns.
     """
 
     labels: np.ndarray
@@ -34,6 +41,8 @@ class Split:
     recipe: Recipe | None = field(default=None, repr=False)
     digests: np.ndarray | None = field(default=None, repr=False)
     paths: Sequence[str] | np.ndarray | None = field(default=None, repr=False)
+    groups: np.ndarray | None = field(default=None, repr=False)
+    label_names: np.ndarray | None = field(default=None, repr=False)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -63,26 +72,91 @@ class Split:
             self.recipe,
             pick(self.digests),
             pick(self.names),
+            pick(self.groups),
+            self.label_names,
         )
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """The splits of one source. A source without splits is all `train`."""
+    """The splits of one source. A source without splits is all `train`.
+
+    `unlabelled` holds the rows that have no label; its labels are empty strings. `source` says where the
+    labels were found, and `grouped_by` where the groups were. Paths that are saved start from `root`.
+    """
 
     train: Split | None
     val: Split | None = None
     test: Split | None = None
+    unlabelled: Split | None = None
+    source: str = ""
+    grouped_by: str = ""
+    root: Path | None = None
 
     @classmethod
-    def from_splits(cls, splits: Mapping[str, Split]) -> "Dataset":
-        """The inverse of `splits`."""
-        return cls(splits.get("train"), splits.get("val"), splits.get("test"))
+    def from_splits(cls, splits: Mapping[str, Split], **about: Any) -> "Dataset":
+        """The inverse of `parts`."""
+        return cls(
+            splits.get("train"), splits.get("val"), splits.get("test"), splits.get(UNLABELLED), **about
+        )
 
     @property
     def splits(self) -> dict[str, Split]:
-        """The splits that exist, by name."""
-        return {name: split for name, split in vars(self).items() if split is not None}
+        """The labelled splits that exist, by name."""
+        return {name: split for name in ROLES if (split := getattr(self, name)) is not None}
+
+    @property
+    def parts(self) -> dict[str, Split]:
+        """The splits, and then the unlabelled rows if there are any."""
+        return self.splits | ({} if self.unlabelled is None else {UNLABELLED: self.unlabelled})
+
+    @property
+    def label_names(self) -> np.ndarray | None:
+        """The columns of the labels' matrix, or None where each image has one label."""
+        return next((split.label_names for split in self.splits.values()), None)
+
+    @property
+    def summary(self) -> list[str]:
+        """What was understood, in a line or two that are safe to print."""
+        first = next(iter(self.parts.values()))
+        counts = listed([f"{len(part):,} {ROLES.get(name, name)}" for name, part in self.parts.items()], 4)
+        lines = [f"Found {counts} {'rows' if first.images is None else 'images'}"]
+        lines[0] += f" in {self.source}." if self.source else "."
+        if self.splits:
+            names = np.unique(first.labels) if first.label_names is None else first.label_names
+            kind = "classes" if first.label_names is None else "labels, several an image"
+            lines.append(f"{len(names):,} {kind}: {listed([str(name)[:40] for name in names], 6)}.")
+        if self.splits and first.groups is not None:
+            lines[1] += (
+                f" {counted(len(np.unique(first.groups)), 'group')}, by {self.grouped_by or 'groups'}."
+            )
+        return [plain(line) for line in lines]
+
+    def require_one_label(self) -> "Dataset":
+        """The data set itself, unless an image may have several labels."""
+        if self.label_names is not None:
+            raise DataError(
+                f"The images in {self.source or 'this data'} have several labels each "
+                f"({listed(list(map(str, self.label_names)))}). Training needs exactly one label an image."
+            )
+        return self
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the user has settled about a source: see `open_data`."""
+
+    label_column: str | int | None = None
+    images: str | os.PathLike[str] | None = None
+    groups: str | None = None
+    multi_label: bool = False
+    require_labels: bool = True
+
+
+def listed(names: Sequence[str], most: int = 5) -> str:
+    """As in "a, b and c" and "a, b and 7 more"."""
+    shown = list(names) if len(names) <= most else [*names[:most], f"{len(names) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
 def labelled(images: Images, labels: ArrayLike) -> Split:

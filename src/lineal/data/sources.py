@@ -14,7 +14,15 @@ from lineal.errors import DataError
 _FORMS = "a folder of class folders, a .csv of paths and labels, an .npz of features, or CIFAR or IDX files"
 
 
-def open_data(spec: str | os.PathLike[str]) -> Dataset:
+def open_data(
+    spec: str | os.PathLike[str],
+    *,
+    label_column: str | int | None = None,
+    images: str | os.PathLike[str] | None = None,
+    groups: str | None = None,
+    multi_label: bool = False,
+    require_labels: bool = True,
+) -> Dataset:
     """The labelled data at a path, or of a well-known name where no such path exists. No image is decoded."""
     text = os.fspath(spec)
     if not text:
