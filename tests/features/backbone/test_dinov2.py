@@ -66,7 +66,25 @@ def test_float32_matches_transformers_with_its_own_preprocessing(folder, images,
     model.save_pretrained(tmp_path / "resaved")
     processor.save_pretrained(tmp_path / "resaved")
     for source in (folder, tmp_path / "resaved"):
-        assert cosines(Backbone(source, "float32").transform(images), expected).min() > 0.99999
+        assert cosines(Backbone(source, "float32", crop=True).transform(images), expected).min() > 0.99999
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_wide_size_matches_transformers_on_the_whole_picture(folder, images):
+    transformers = pytest.importorskip("transformers")
+    processor = transformers.BitImageProcessor.from_pretrained(folder, do_center_crop=False)
+    inputs = processor(images, size={"width": 98, "height": 42}, return_tensors="pt")
+    expected = transformers.Dinov2Model.from_pretrained(folder).eval()(**inputs).pooler_output.detach()
+    found = Backbone(folder, "float32", size=(98, 42)).transform(images)
+    assert cosines(found, expected.numpy()).min() > 0.99999
+
+
+def test_the_edge_of_a_wide_picture_counts_unless_it_is_cropped(folder):
+    plain = Image.new("RGB", (160, 90), "grey")
+    marked = plain.copy()
+    marked.paste("red", (0, 30, 20, 60))
+    for crop in (False, True):
+        assert np.array_equal(*travelled(Backbone(folder, crop=crop)).transform([plain, marked])) == crop
 
 
 def test_int8_is_the_default_and_close_to_float32(folder, images):
@@ -144,7 +162,8 @@ def test_int8_stays_on_the_cpu_and_says_so(folder, images):
         ({"precision": "int4"}, "int8 or float32"),
         ({"size": 50}, "multiple of 14"),
         ({"size": 14_000}, "from 1 to 1280"),
-        ({"size": (28, 56)}, "one number"),
+        ({"size": (28, 56, 3)}, "whole pixels"),
+        ({"size": (28, 50)}, "multiple of 14"),
         ({"resize": 20}, "smaller than"),
         ({"mean": 0.5}, "has its own"),
         ({"model": "dinov3"}, "no backbone or folder"),

@@ -8,7 +8,7 @@ from PIL import Image
 from tiny_networks import pictures
 
 from lineal import LinealError
-from lineal.features.backbone.framing import Framing, read_preprocessing
+from lineal.features.backbone.framing import Framing, View, read_preprocessing
 
 
 @given(st.integers(1, 400), st.integers(1, 400))
@@ -25,10 +25,17 @@ def test_a_long_strip_is_not_enlarged_whole():
     assert framed.getcolors() == [(224 * 224, (9, 8, 7))]
 
 
+@given(st.integers(1, 400), st.integers(1, 400))
+def test_the_default_shows_the_whole_picture(width, height):
+    (image,) = pictures((width, height))
+    framed = Framing().changed(View((28, 14))).apply(image)
+    np.testing.assert_array_equal(framed, image.resize((28, 14), Image.Resampling.BICUBIC))
+
+
 def test_a_new_size_keeps_the_share_that_is_cropped():
-    assert Framing().changed((112, 112), None) == Framing((112, 112), 128)
-    assert Framing().changed(None, 224) == Framing((224, 224), 224)
-    assert Framing((20, 10), (20, 10)).changed((8, 8), None) == Framing((8, 8), (8, 8))
+    assert Framing().changed(View((112, 112), crop=True)) == Framing((112, 112), 128)
+    assert Framing().changed(View(resize=224)) == Framing((224, 224), 224)
+    assert Framing((20, 10), (20, 10)).changed(View((8, 8), crop=True)) == Framing((8, 8), (8, 8))
 
 
 @pytest.mark.parametrize(

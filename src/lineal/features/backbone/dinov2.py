@@ -71,7 +71,9 @@ def _check(config: dict[str, Any], folder: Path, size: tuple[int, int]) -> None:
             f"{folder} does not hold DINOv2 small, base or large. Use others as timm:NAME or .onnx files."
         )
     if any(side % config["patch_size"] for side in size):
-        raise LinealError(f"DINOv2's size must be a multiple of {config['patch_size']}, not {size[0]}.")
+        raise LinealError(
+            f"DINOv2's sides must each be a multiple of {config['patch_size']}, not {size[0]} x {size[1]}."
+        )
 
 
 def _fold(

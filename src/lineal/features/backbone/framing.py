@@ -1,4 +1,4 @@
-"""How a photo becomes a network's input: resize, centre crop, and the range of the values."""
+"""How a photo becomes a network's input: its size, any centre crop, and the range of the values."""
 
 import json
 from dataclasses import dataclass, replace
@@ -12,6 +12,21 @@ from lineal.errors import LinealError
 MAX_SIDE = 1280
 STRIP = 8
 FILTERS = {Image.Resampling.BILINEAR: "bilinear", Image.Resampling.BICUBIC: "bicubic"}
+
+
+@dataclass(frozen=True)
+class View:
+    """The user's wishes for a framing. `size` is (width, height), and a `resize` implies a crop."""
+
+    size: tuple[int, int] | None = None
+    resize: int | None = None
+    crop: bool = False
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Self:
+        """Files of format 1 hold one side, and always crop."""
+        size = fields["size"] and _pair(fields["size"])
+        return cls(size, fields["resize"], fields.get("crop", True))
 
 
 @dataclass(frozen=True)
@@ -52,11 +67,13 @@ class Framing:
         """An image whose sides are this long is never enlarged."""
         return max(self._least)
 
-    def changed(self, size: tuple[int, int] | None, resize: int | None) -> Self:
-        """With the values that are not None. A new size alone keeps the share that is cropped away."""
-        size = size or self.size
-        if resize is not None:
-            return replace(self, size=size, resize=resize)
+    def changed(self, view: View) -> Self:
+        """A model's own framing, as the user wants it. A new size keeps the share that a crop removes."""
+        size = view.size or self.size
+        if view.resize is not None:
+            return replace(self, size=size, resize=view.resize)
+        if not view.crop:
+            return replace(self, size=size, resize=size)
         width, height = (round(a * b / c) for a, b, c in zip(self._least, size, self.size, strict=True))
         keeps_shape = isinstance(self.resize, int)
         return replace(self, size=size, resize=max(width, height) if keeps_shape else (width, height))
@@ -112,7 +129,10 @@ def _framing(config: dict[str, Any]) -> Framing:
 
 
 def _pair(size: Any) -> tuple[int, int]:
-    return (size["width"], size["height"]) if isinstance(size, dict) else (size, size)
+    if isinstance(size, dict):
+        return size["width"], size["height"]
+    width, height = size if isinstance(size, list | tuple) else (size, size)
+    return width, height
 
 
 def _normalization(config: dict[str, Any]) -> Normalization:

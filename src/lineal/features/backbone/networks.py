@@ -11,7 +11,7 @@ from lineal.data.dataset import Recipe
 from lineal.errors import LinealError, LinealWarning, ModelFileError
 from lineal.features.backbone import store
 from lineal.features.backbone.dinov2 import read_dinov2
-from lineal.features.backbone.framing import Framing
+from lineal.features.backbone.framing import Framing, View
 from lineal.features.backbone.runtime import DECODE_MARGIN, GraphRunner, Runner
 from lineal.features.backbone.torch_models import TimmRunner, dinov2_runner
 
@@ -98,8 +98,7 @@ class Timm:
     """A timm model. Loading fixes its full name and a digest of its weights, which later loads must match."""
 
     name: str
-    size: int | None
-    resize: int | None
+    view: View
     digest: str | None = None
 
     def __str__(self) -> str:
@@ -107,7 +106,7 @@ class Timm:
 
     def runner(self, device: str) -> Runner:
         store.download_timm(self.name)
-        runner = TimmRunner(self.name, self.size, self.resize, device)
+        runner = TimmRunner(self.name, self.view, device)
         if self.digest not in (None, runner.digest):
             raise LinealError(
                 f"The weights or the preprocessing of {self} are not those that this model was trained with. "
@@ -119,8 +118,7 @@ class Timm:
     def state(self) -> Recipe:
         if self.digest is None:
             self.runner("cpu")
-        settings = {"model": str(self), "size": self.size, "resize": self.resize, "digest": self.digest}
-        return settings | {"source": "timm"}, {}
+        return {"model": str(self), **asdict(self.view), "digest": self.digest, "source": "timm"}, {}
 
 
 Network = Published | Local | Timm
@@ -130,7 +128,7 @@ def restore(settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> Network:
     """The inverse of `state`."""
     name, source = str(settings["model"]), settings["source"]
     if source == "timm":
-        return Timm(name.removeprefix("timm:"), settings["size"], settings["resize"], settings["digest"])
+        return Timm(name.removeprefix("timm:"), View.from_json(settings), settings["digest"])
     framing, precision = Framing.from_json(dict(settings["framing"])), settings["precision"]
     if precision in DECODE_MARGIN and source == "graph":
         return Local(name, framing, precision, arrays["graph"].tobytes())

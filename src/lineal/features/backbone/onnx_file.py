@@ -10,7 +10,7 @@ import onnx
 
 from lineal.errors import LinealError
 from lineal.features.backbone.builder import FLOAT, UINT8, Builder, free_inputs
-from lineal.features.backbone.framing import Framing, Normalization, read_preprocessing
+from lineal.features.backbone.framing import Framing, Normalization, View, read_preprocessing
 from lineal.features.backbone.runtime import explained, open_session
 
 MAX_BYTES = 2 * 10**9  # protocol buffers end at 2 GiB
@@ -29,7 +29,7 @@ class Layout:
     size: tuple[int, int] | None
 
 
-def wrap(path: Path, size: int | None, resize: int | None, mean: Any, std: Any) -> tuple[Framing, bytes]:
+def wrap(path: Path, view: View, mean: Any, std: Any) -> tuple[Framing, bytes]:
     """The framing that the model in `path` needs, and its graph from "image" to "features"."""
     model = _load(path)
     layout = _layout(model.graph, path)
@@ -37,10 +37,10 @@ def wrap(path: Path, size: int | None, resize: int | None, mean: Any, std: Any) 
     folders = [path.parent, *([path.resolve().parents[1]] if path.resolve().parent.name == "onnx" else [])]
     folder = next((f for f in folders if (f / "preprocessor_config.json").is_file()), path.parent)
     framing, normalization = read_preprocessing(folder)
-    wanted = (size, size) if size else layout.size
+    wanted = view.size or layout.size
     if layout.size not in (None, wanted):
         raise LinealError(f"{path} takes images of {layout.size} pixels only. Leave out the size.")
-    framing = framing.changed(wanted, resize)
+    framing = framing.changed(replace(view, size=wanted))
     given = {name: value for name, value in (("mean", mean), ("std", std)) if value is not None}
     if given and layout.kind == UINT8:
         raise LinealError(f"{path} takes raw uint8 pixels. Leave out mean and std.")

@@ -12,7 +12,7 @@ from PIL import Image
 
 from lineal.errors import LinealError, import_extra
 from lineal.features.backbone.dinov2 import Affine, Block, Dinov2, read_dinov2
-from lineal.features.backbone.framing import Framing
+from lineal.features.backbone.framing import Framing, View
 from lineal.features.backbone.runtime import DECODE_MARGIN
 
 
@@ -39,12 +39,12 @@ class TorchRunner:
 class TimmRunner(TorchRunner):
     """A pretrained timm model without its classifier, behind its own evaluation transform."""
 
-    def __init__(self, name: str, size: int | None, resize: int | None, device: str) -> None:
+    def __init__(self, name: str, view: View, device: str) -> None:
         timm = import_extra("timm", "torch", f"timm:{name}")
         where = _device(device)
         try:
             model = timm.create_model(name, pretrained=True, num_classes=0).eval()
-            config = _configure(model, timm.data.resolve_model_data_config(model), size, resize)
+            config = _configure(model, timm.data.resolve_model_data_config(model), view)
         except Exception as error:  # timm, the hub's client and PyTorch each have errors of their own
             raise LinealError(f"Cannot load timm:{name}: {str(error).strip() or repr(error)}") from error
         # A name without a tag means timm's default weights, which change from one release to the next.
@@ -55,18 +55,20 @@ class TimmRunner(TorchRunner):
         super().__init__(model.to(where), timm.data.create_transform(**config), side, where)
 
 
-def _configure(model: Any, config: dict[str, Any], size: int | None, resize: int | None) -> dict[str, Any]:
-    if size is not None:
-        config["input_size"] = (3, size, size)
+def _configure(model: Any, config: dict[str, Any], view: View) -> dict[str, Any]:
+    if view.size is not None:
+        config["input_size"] = (3, *view.size[::-1])
         if hasattr(model, "set_input_size"):
-            model.set_input_size(img_size=(size, size))
+            model.set_input_size(img_size=view.size[::-1])
         elif model.pretrained_cfg.get("fixed_input_size"):
             raise ValueError("its size is fixed.")
-    if resize is not None:
+    if not view.crop:
+        config["crop_pct"], config["crop_mode"] = 1.0, "squash"
+    if view.resize is not None:
         side = max(config["input_size"])
-        Framing((side, side), resize)
+        Framing((side, side), view.resize)
         # timm resizes to floor(side / crop_pct); the half keeps rounding from costing a pixel.
-        config["crop_pct"], config["crop_mode"] = side / (resize + 0.5), "center"
+        config["crop_pct"], config["crop_mode"] = side / (view.resize + 0.5), "center"
     return config
 
 
