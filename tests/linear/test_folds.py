@@ -48,3 +48,9 @@ def test_the_seed_fixes_the_folds_and_repeats_reshuffle():
 def test_bad_values_are_refused(cv):
     with pytest.raises(LinealError, match=r"folds|fraction"):
         make_folds(cv, [0, 1, 0, 1])
+
+
+@pytest.mark.parametrize("shots", [2, 3, 4])
+def test_few_shots_hold_out_one_of_every_class(shots):
+    y = np.arange(7).repeat(shots)
+    assert [sorted(y[held]) for _, held in make_folds(5, y)] == [list(range(7))] * shots

@@ -1,31 +1,45 @@
-"""The temperature that turns a hinge model's scores into probabilities."""
+"""The temperature that makes a model's confidence match how often it is right."""
 
 import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import logsumexp
 
-from lineal.linear.losses import Softmax
-
-_MOST_SCORES = 2**21
+_MOST_SCORES = 2**20
+#: With one image a class, how far a training image's own logit should stand above its mean logit: at first,
+#: for each unit of log(classes), and at most. Fitted on DINOv2's embeddings of 3 to 100 classes of CIFAR-100.
+_LEAD, _LEAD_PER_LOG_CLASS, _MOST_LEAD = 5.0, 2.0, 11.0
 
 
 def fit_temperature(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
-    """The temperature that gives held-out scores their least log loss. NaN rows are ignored.
+    """The temperature at which the top probability best predicts whether a held-out row is right.
 
-    As in Platt scaling, one imagined mistake is shared among the rows, so that a flawless validation set
-    does not claim certainty.
+    It minimises the log loss of that prediction. Rows of NaN are ignored, and the result is NaN if all are.
+    As in Platt scaling, one imagined row with a random label is shared among the rows, so that a small,
+    flawless validation set does not claim certainty.
     """
-    from scipy.optimize import minimize_scalar
-
     rows = np.flatnonzero(np.isfinite(scores[:, 0]) & (weights > 0))
-    rows = rows[:: len(rows) * scores.shape[1] // _MOST_SCORES + 1]
     if not len(rows):
         return float("nan")
-    scores, labels, weights = scores[rows].astype(np.float64), labels[rows], weights[rows]
-    lead = scores[np.arange(len(rows)), labels] - scores.mean(axis=1)
-    unit = float(np.abs(lead).mean()) or 1.0
+    n_classes, doubt = scores.shape[1], 1 / (len(rows) + 2)
+    rows = rows[:: len(rows) * n_classes // _MOST_SCORES + 1]
+    scores, weights = np.asarray(scores[rows], np.float64), weights[rows]
+    right = (1 - doubt) * (scores.argmax(axis=1) == labels[rows]) + doubt / n_classes
+    ranked = np.sort(scores, axis=1)
+    behind = ranked[:, :-1] - ranked[:, -1:]
+    unit = float(-behind.mean()) or 1.0
 
     def log_loss(log_temperature: float) -> float:
-        temperature = unit * np.exp(log_temperature)
-        losses = Softmax().per_row(scores / temperature, labels) + lead / temperature / (len(rows) + 2)
+        log_odds_wrong = logsumexp(behind / (unit * np.exp(log_temperature)), axis=1)
+        losses = np.logaddexp(0, log_odds_wrong) - (1 - right) * log_odds_wrong
         return float(np.average(losses, weights=weights))
 
-    return unit * float(np.exp(minimize_scalar(log_loss, bounds=(-7, 7), method="bounded").x))
+    best = minimize_scalar(log_loss, bounds=(-7, 7), method="bounded", options={"xatol": 1e-3})
+    return unit * float(np.exp(best.x))
+
+
+def prior_temperature(training_scores: np.ndarray, labels: np.ndarray) -> float:
+    """A temperature for when no row can be held out, from the final model's scores of its training rows."""
+    own = training_scores[np.arange(len(labels)), labels]
+    lead = float(np.mean(own - training_scores.mean(axis=1)))
+    wanted = min(_LEAD + _LEAD_PER_LOG_CLASS * np.log(training_scores.shape[1]), _MOST_LEAD)
+    return float(lead / wanted) if lead > 0 else 1.0
