@@ -4,7 +4,7 @@ import struct
 import zlib
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageCms
 
 
 def noise(seed=0, size=(12, 10)):
@@ -36,3 +36,16 @@ def png(width, height, rows, bits=8, kind=2, extra=()):
 def distance(a, b):
     assert np.shape(a) == np.shape(b)
     return np.abs(np.asarray(a, float) - np.asarray(b, float)).mean()
+
+
+def deep_png(samples):
+    """16-bit RGB or RGBA, which Pillow cannot write."""
+    height, width, bands = samples.shape
+    rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in samples)
+    return png(width, height, rows, bits=16, kind=2 if bands == 3 else 6)
+
+
+def swapped_profile():
+    """sRGB with its red and green primaries exchanged: an RGB profile whose effect is known exactly."""
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    return profile.replace(b"rXYZ", b"?XYZ").replace(b"gXYZ", b"rXYZ").replace(b"?XYZ", b"gXYZ")

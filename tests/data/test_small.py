@@ -1,33 +1,20 @@
-import io
+import multiprocessing
 import subprocess
 import sys
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from pictures import noise, png, save
+from pictures import noise, save
 from PIL import Image
 
 from lineal import read_image
-from lineal.data import png_stack, workers
+from lineal.data import decode, workers
 from lineal.data.digests import picture_digest
 from lineal.data.small import decode_small
 
 
 def by_row(stacks):
     return {row: picture for stack in stacks for row, picture in zip(stack.rows, stack.pictures, strict=True)}
-
-
-@given(st.integers(1, 9), st.integers(1, 9), st.sampled_from([1, 3]), st.integers(0, 999))
-def test_a_stack_of_pngs_matches_pillow_for_every_filter(width, height, channels, seed):
-    rng = np.random.default_rng(seed)
-    rows = rng.integers(0, 256, (6, height, 1 + width * channels), dtype=np.uint8)
-    rows[..., 0] %= 5
-    files = [png(width, height, image.tobytes(), kind=channels - 1) for image in rows]
-    layouts, filtered = zip(*(png_stack.filtered_rows(file, 99) for file in files), strict=True)
-    expected = [np.asarray(Image.open(io.BytesIO(file)).convert("RGB")) for file in files]
-    assert np.array_equal(png_stack.unfilter(layouts[0], filtered), expected)
 
 
 def test_small_images_of_any_kind_match_the_general_decoder(tmp_path):
@@ -59,23 +46,31 @@ def files(tmp_path, monkeypatch):
 
 
 def test_a_worker_does_the_decoding_and_is_ended(files, monkeypatch):
-    started, start = [], workers._start
-    monkeypatch.setattr(workers, "_start", lambda: started.append(start()) or started[-1])
-    with workers.small_decoder(files) as decode:
-        monkeypatch.setattr(workers, "decode_small", None)
-        assert np.array_equal(decode(files)[0].pictures, [noise(index) for index in range(20)])
-    assert started[0].poll() is not None
+    before = set(multiprocessing.active_children())
+    with workers.small_decoder(files) as decoder:
+        monkeypatch.setattr(decode, "picture_of", None)
+        assert np.array_equal(decoder(files)[0].pictures, [noise(index) for index in range(20)])
+        assert set(multiprocessing.active_children()) > before
+    assert set(multiprocessing.active_children()) == before
 
 
-@pytest.mark.parametrize("fault", ["cannot start", "dies"])
-def test_decoding_goes_on_without_workers(files, monkeypatch, fault):
-    if fault == "cannot start":
-        monkeypatch.setattr(sys, "executable", "no-such-python")
-    else:
-        monkeypatch.setattr(sys, "path", [])
-    with workers.small_decoder(files) as decode:
+def test_decoding_goes_on_after_a_worker_dies(files):
+    before = set(multiprocessing.active_children())
+    with workers.small_decoder(files) as decoder:
+        decoder(files)
+        for worker in set(multiprocessing.active_children()) - before:
+            worker.terminate()
         for _ in range(2):
-            assert np.array_equal(by_row(decode(files))[7], noise(7))
+            assert np.array_equal(by_row(decoder(files))[7], noise(7))
+
+
+def test_decoding_goes_on_where_no_process_can_start(files, monkeypatch):
+    def refuse(**options):
+        raise NotImplementedError("no semaphores")
+
+    monkeypatch.setattr("joblib.externals.loky.ProcessPoolExecutor", refuse)
+    with workers.small_decoder(files) as decoder:
+        assert np.array_equal(by_row(decoder(files))[7], noise(7))
 
 
 def test_a_script_without_a_main_guard_runs_once(tmp_path):

@@ -1,22 +1,75 @@
-"""Every pixel format to 8-bit RGB: deep samples are scaled, and what is transparent shows white."""
+"""Every pixel format to 8-bit sRGB: deep samples, colour profiles and transparency."""
+
+import io
+from dataclasses import asdict, dataclass
+from functools import lru_cache
+from typing import Any, Self
 
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import Image, ImageCms
 
-from lineal.errors import DataError
+from lineal.data import depth, formats
+from lineal.errors import ModelFileError
 
-_OVERSHOOT = 0.25  # resampling and sharpening leave float images a little outside 0..1
+_PALE = 224  # a shape whose channels are all this bright has under an eighth of full contrast with white
+_PROFILE_MODES = ("RGB", "L", "CMYK")
 
 
-def to_rgb(image: Image.Image) -> Image.Image:
-    """`image` itself if it is already opaque RGB."""
-    if image.mode == "F" or image.mode.startswith("I"):
-        image = _to_eight_bits(image)
+@dataclass(frozen=True)
+class Decoding:
+    """The choices in turning a file into pixels. A model keeps them, to see new images as it saw the first.
+
+    `sample_range` has the 16-bit values that show as black and white; None is the file's whole range.
+    `literal` is the rule of format-1 files: no colour profile is applied, and every fourth band is
+    transparency over white.
+    """
+
+    sample_range: depth.Range | None = None
+    literal: bool = False
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self) | {"sample_range": self.sample_range and list(self.sample_range)}
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any] | None) -> Self:
+        """None stands for a recipe of format 1, which has no such entry."""
+        if fields is None:
+            return cls(literal=True)
+        match fields["sample_range"]:
+            case None:
+                return cls(None, bool(fields["literal"]))
+            case [int(black), int(white)] if 0 <= black < white < 2**17:
+                return cls((black, white), bool(fields["literal"]))
+        raise ModelFileError(f"The saved range of sample values is damaged: {fields['sample_range']!r}.")
+
+
+DEFAULT = Decoding()
+
+
+def is_plain(header: Image.Image) -> bool:
+    """Whether every `Decoding` gives the same picture."""
+    return (
+        header.mode in ("RGB", "L")
+        and "transparency" not in header.info
+        and not depth.is_deep_color(header)
+        and _profile_transform(header.info.get("icc_profile"), header.mode) is None
+    )
+
+
+def to_rgb(image: Image.Image, decoding: Decoding, data: bytes | None = None) -> Image.Image:
+    """A loaded image as opaque RGB, which may be `image` itself. `data` is its file, if it has one."""
+    if image.mode == "RGB" and not image.info and not decoding.sample_range:
+        return image
+    profile = None if decoding.literal else image.info.get("icc_profile")
+    if depth.is_deep_grey(image):
+        image = depth.grey_in_eight_bits(image, decoding.sample_range)
+    elif not decoding.literal and image.mode in ("RGB", "RGBA"):
+        image = _as_measured(image, decoding.sample_range, data)
     if not image.has_transparency_data:
-        return image if image.mode == "RGB" else image.convert("RGB")
+        return _in_srgb(image, profile)
     image = (image.convert("LA") if image.mode == "La" else image).convert("RGBA")
-    canvas = Image.new("RGB", image.size, "white")
-    canvas.paste(image, mask=image)
+    canvas = Image.new("RGB", image.size, "white" if decoding.literal or not _is_pale(image) else "black")
+    canvas.paste(_in_srgb(image, profile), mask=image)
     return canvas
 
 
@@ -29,19 +82,65 @@ def scale_transparent_color(image: Image.Image, bits: int) -> None:
         image.info["transparency"] = tuple(sample >> 8 for sample in color)
 
 
-def _to_eight_bits(image: Image.Image) -> Image.Image:
-    values = np.asarray(image)
-    tags = getattr(image, "tag_v2", {})
-    if image.mode == "F":
-        white, slack = 1, _OVERSHOOT
+def _as_measured(image: Image.Image, known: depth.Range | None, data: bytes | None) -> Image.Image:
+    """Undo what Pillow does to a sensor's data: it drops low bytes, and takes a fourth band for alpha."""
+    four_bands = image.format == "TIFF" and image.mode == "RGBA"
+    if not (known or four_bands):
+        return image
+    if data and depth.is_deep_color(formats.read_header(data)):
+        samples = depth.color_samples(data)
+        colors = depth.scaled(samples[..., :3], *known or (0, 2**16 - 1))
+    elif four_bands:
+        samples = formats.read_stored(data) if data else np.asarray(image)
+        colors = samples[..., :3]
     else:
-        white, slack = 2 ** min(tags.get(ExifTags.Base.BitsPerSample, [16])[0], 16) - 1, 0.0
-    low, high = values.min(), values.max()
-    if not (low >= -slack and high <= white + slack):
-        raise DataError(f"its values run from {low:g} to {high:g}; scale them to lie between 0 and {white}")
-    grey = (values * np.float32(255 / white)).round().clip(0, 255).astype(np.uint8)
-    if image.mode != "F" and tags.get(ExifTags.Base.PhotometricInterpretation) == 0:
-        grey = 255 - grey  # zero is white; Pillow inverts such a TIFF only up to 8 bits
-    if "transparency" in image.info:
-        grey[values == image.info["transparency"]] = 255
-    return Image.fromarray(grey)
+        return image
+    if image.mode == "RGB" or (four_bands and _is_measurement(samples)):
+        return Image.fromarray(colors)
+    return Image.fromarray(np.dstack([colors, image.getchannel("A")])) if known else image
+
+
+def _is_measurement(samples: np.ndarray) -> bool:
+    """Whether the fourth band is something like infrared. A mask is flat, or mostly opaque where it shows."""
+    colors, band = samples[..., :3], samples[..., 3]
+    shown = band[band > 0]
+    if not shown.size or shown.min() == shown.max() or (colors == colors[0, 0]).all():
+        return False
+    if shown.size < band.size and (colors <= band[..., None]).all():
+        return False  # a soft cut-out, whose colours are stored multiplied by alpha
+    return bool(np.mean(shown == np.iinfo(band.dtype).max) < 0.5)
+
+
+def _is_pale(image: Image.Image) -> bool:
+    """Whether an RGBA image is a shape that would all but vanish on white."""
+    alpha = image.getchannel("A")
+    least, most = alpha.getextrema()
+    if least == most:
+        return False
+    # Pillow weighs by alpha as it averages, so hidden colours do not count.
+    pixels = np.asarray(image.reduce(max(1, min(image.size) // 64)), np.float32)
+    return bool((pixels[..., :3].min(axis=2) * pixels[..., 3]).sum() > _PALE * pixels[..., 3].sum())
+
+
+def _in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
+    if image.mode not in _PROFILE_MODES:
+        image = image.convert("RGB")
+    if transform := _profile_transform(profile, image.mode):
+        return transform.apply(image)
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+@lru_cache(maxsize=16)
+def _profile_transform(profile: bytes | None, mode: str) -> ImageCms.ImageCmsTransform | None:
+    """From a profile to sRGB. None if it is sRGB, is damaged or does not fit the mode, as in a browser."""
+    if not profile:
+        return None
+    try:
+        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+        transform = ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), mode, "RGB")
+    except (OSError, TypeError, ImageCms.PyCMSError):
+        return None
+    lattice = np.mgrid[0:256:51, 0:256:51, 0:256:51].reshape(3, 1, -1).T.astype(np.uint8)
+    probe = Image.fromarray(lattice).convert(mode)
+    change = np.asarray(transform.apply(probe), int) - np.asarray(probe.convert("RGB"))
+    return transform if np.abs(change).max() > 1 else None

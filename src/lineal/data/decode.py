@@ -8,9 +8,11 @@ from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
 import numpy as np
+import xxhash
 from PIL import ExifTags, Image
 
-from lineal.data import color, formats
+from lineal.data import color, depth, formats
+from lineal.data.color import DEFAULT, Decoding
 from lineal.errors import DataError
 
 Source = str | os.PathLike | Image.Image | np.ndarray
@@ -20,6 +22,7 @@ MAX_PIXELS = 250_000_000
 MAX_FILE_BYTES = 2**30
 SMALL_PIXELS = 128 * 128
 """An image up to this size is always decoded whole."""
+_RANGE_SAMPLE = 128
 _HUGE_PIXELS = 50_000_000
 _one_huge_image = threading.RLock()
 # A PIL image that is in a list twice must not be loaded by two threads at once. Its id picks a lock.
@@ -44,10 +47,10 @@ def read_image(path: str | os.PathLike[str]) -> np.ndarray:
         return np.array(open_image(path))
 
 
-def open_image(source: Source, min_side: int | None = None) -> Image.Image:
+def open_image(source: Source, min_side: int | None = None, decoding: Decoding = DEFAULT) -> Image.Image:
     """An upright RGB image. A JPEG may come smaller, with both sides still `min_side` or more."""
     try:
-        with decoded(content_of(source), [min_side]) as (image,):
+        with decoded(content_of(source), [min_side], decoding) as (image,):
             return image
     except DataError as error:
         name = source if isinstance(source, str | os.PathLike) else "the image"
@@ -123,7 +126,9 @@ def _read_file(path: str, limit: int) -> bytes:
 
 
 @contextmanager
-def decoded(content: bytes | Image.Image, min_sides: Sequence[int | None]) -> Iterator[list[Image.Image]]:
+def decoded(
+    content: bytes | Image.Image, min_sides: Sequence[int | None], decoding: Decoding = DEFAULT
+) -> Iterator[list[Image.Image]]:
     """The upright RGB picture for each of `min_sides`. Those that need the same scale share one decoding.
 
     Huge images take turns inside this block, so that memory does not grow with the number of cores.
@@ -134,7 +139,7 @@ def decoded(content: bytes | Image.Image, min_sides: Sequence[int | None]) -> It
     scales = [_jpeg_scale(header.size, side) if drafts else 1 for side in min_sides]
     with _one_huge_image if huge else nullcontext():
         pictures = {
-            scale: picture_of(header_of(content) if later else header, scale)
+            scale: picture_of(header_of(content) if later else header, scale, decoding)
             for later, scale in enumerate(set(scales))
         }
         yield [pictures[scale] for scale in scales]
@@ -144,6 +149,10 @@ def header_of(content: bytes | Image.Image) -> Image.Image:
     """An image of an allowed size, whose pixels may not be decoded yet."""
     try:
         image = formats.read_header(content) if isinstance(content, bytes) else content
+        if isinstance(content, bytes) and image.format == "PNG":
+            formats.check_png(content)
+            if "transparency" in image.info:
+                color.scale_transparent_color(image, bits=content[24])
     except Exception as error:  # decoders report damage with errors of a dozen types
         raise _unreadable(error) from error
     if not 0 < image.width * image.height <= MAX_PIXELS:
@@ -151,25 +160,56 @@ def header_of(content: bytes | Image.Image) -> Image.Image:
             f"it has {image.width:,} x {image.height:,} pixels, and the limit is {MAX_PIXELS:,}; "
             "save a smaller copy"
         )
-    if isinstance(content, bytes) and image.format == "PNG" and "transparency" in image.info:
-        color.scale_transparent_color(image, bits=content[24])
     return image
 
 
-def picture_of(image: Image.Image, scale: int = 1) -> Image.Image:
+def picture_of(image: Image.Image, scale: int = 1, decoding: Decoding = DEFAULT) -> Image.Image:
     """Decode a header to upright RGB; a JPEG can be `scale` times smaller."""
     try:
         if scale > 1:
             image.draft(None, (image.width // scale, image.height // scale))
-        turn = None
         with _load_locks[id(image) % len(_load_locks)]:
             image.load()
-            with suppress(Exception):  # damaged metadata does not spoil the picture
-                turn = _UPRIGHT.get(image.getexif()[ExifTags.Base.Orientation])
-        picture = color.to_rgb(image)
+            turn = _turn(image)
+        picture = color.to_rgb(image, decoding, getattr(image, "file_bytes", None))
         return picture if turn is None else picture.transpose(turn)
     except Exception as error:
         raise _unreadable(error) from error
+
+
+def _turn(image: Image.Image) -> Image.Transpose | None:
+    if image.info or image.format == "TIFF":
+        with suppress(Exception):  # damaged metadata does not spoil the picture
+            return _UPRIGHT.get(image.getexif()[ExifTags.Base.Orientation])
+    return None
+
+
+def learn_decoding(images: Images) -> Decoding:
+    """The decoding for a training set: its 16-bit images, of 128 evenly spaced ones, decide the range."""
+    ranges = []
+    if not isinstance(images, np.ndarray):
+        rows = np.linspace(0, len(images) - 1, min(_RANGE_SAMPLE, len(images))).round().astype(int)
+        with quiet_decoders():
+            for source in (images[row] for row in rows):
+                if not source_name(source, 0).lower().endswith(formats.JPEG_SUFFIXES):
+                    with suppress(Exception):  # an image that cannot be read is reported when its turn comes
+                        ranges += _deep_extremes(content_of(source))
+    return Decoding(depth.range_of_set(ranges))
+
+
+def _deep_extremes(content: bytes | Image.Image) -> list[depth.Range]:
+    header = header_of(content)
+    if header.mode.startswith("I"):
+        return [depth.extremes(np.asarray(header))]
+    if isinstance(content, bytes) and depth.is_deep_color(header):
+        return [depth.extremes(depth.color_samples(content)[..., :3])]
+    return []
+
+
+def file_key(data: bytes, decoding: Decoding) -> bytes:
+    """A hash of a file, and of the decoding if that could change its picture."""
+    key = xxhash.xxh3_128_digest(data)
+    return key if color.is_plain(header_of(data)) else xxhash.xxh3_128_digest(key + repr(decoding).encode())
 
 
 def _jpeg_scale(size: tuple[int, int], min_side: int | None) -> int:

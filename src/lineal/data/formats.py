@@ -2,10 +2,13 @@
 
 import io
 import re
+from collections.abc import Callable
 from functools import cache
 from importlib import import_module
+from typing import Any
 
-from PIL import Image
+import numpy as np
+from PIL import Image, PngImagePlugin
 
 from lineal.errors import DataError
 
@@ -29,8 +32,9 @@ _DECODERS = [
 ]
 
 RAW_SUFFIXES = (".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".pef", ".raf", ".rw2", ".srw")
+JPEG_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".mpo")
 IMAGE_SUFFIXES = (
-    *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".avif", ".heic", ".heif", ".hif"),
+    *(*JPEG_SUFFIXES, ".png", ".webp", ".avif", ".heic", ".heif", ".hif"),
     *(".tif", ".tiff", ".gif", ".bmp", ".pbm", ".pgm", ".ppm", ".pnm", ".jp2", ".j2k"),
     # Pictures that cannot be read are listed too, so that they are reported and not passed over.
     *(".dcm", ".eps", ".exr", ".jxl", ".psd", ".svg", ".tga", *RAW_SUFFIXES),
@@ -56,7 +60,39 @@ def read_header(data: bytes) -> Image.Image:
         raise DataError("the file is empty")
     if (name := decoder_name(data)) is None:
         raise DataError("not a JPEG, PNG, HEIC, AVIF, WebP, TIFF, GIF, BMP, PNM or JPEG 2000 image")
-    return _decoder(name)(io.BytesIO(data))
+    image = _decoder(name)(io.BytesIO(data))
+    image.file_bytes = data  # for `read_stored`; Pillow lets go of its file once it has decoded it
+    return image
+
+
+def check_png(data: bytes) -> None:
+    """Pillow's decoder passes over the checksums of the pixel data."""
+    file = io.BytesIO(data)
+    file.seek(len(b"\x89PNG\r\n\x1a\n"))
+    try:
+        PngImagePlugin.ChunkStream(file).verify()
+    except SyntaxError as error:
+        cut_off = file.tell() >= len(data)
+        raise DataError(
+            "the file is " + ("cut off" if cut_off else "damaged: a checksum is wrong")
+        ) from error
+
+
+def raw_modes(header: Any) -> list[str]:
+    """Pillow's names for the layout of each tile of a PNG or TIFF that is not decoded yet."""
+    tiles = header.tile if header.format in ("PNG", "TIFF") else []
+    return [tile.args if isinstance(tile.args, str) else tile.args[0] for tile in tiles]
+
+
+def read_stored(data: bytes, change: Callable[[str], str] = str) -> np.ndarray:
+    """A PNG's or TIFF's samples, read under changed `raw_modes` and never divided by alpha."""
+    image: Any = read_header(data)
+    modes = [change(mode.replace("RGBa", "RGBA")) for mode in raw_modes(image)]
+    image.tile = [
+        tile._replace(args=mode if isinstance(tile.args, str) else (mode, *tile.args[1:]))
+        for tile, mode in zip(image.tile, modes, strict=True)
+    ]
+    return np.asarray(image)
 
 
 @cache

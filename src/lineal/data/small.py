@@ -1,12 +1,12 @@
 """Decode small images in bulk, to one array for each size."""
 
 from collections import defaultdict
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from lineal.data import decode, png_stack
+from lineal.data import decode
+from lineal.data.color import DEFAULT, Decoding
 from lineal.data.decode import SMALL_PIXELS, Images
 from lineal.data.digests import row_digests
 from lineal.errors import DataError
@@ -22,27 +22,23 @@ class Stack(NamedTuple):
     digests: np.ndarray
 
 
-def decode_small(images: Images) -> list[Stack]:
+def decode_small(images: Images, decoding: Decoding = DEFAULT) -> list[Stack]:
     """Decode the small images. Large and unreadable ones are left out, to be opened one at a time."""
-    if isinstance(images, np.ndarray):
+    if isinstance(images, np.ndarray) and images.shape[3:] != (4,):
         return _from_array(images)
-    pngs: dict[png_stack.Layout, dict[int, bytes]] = defaultdict(dict)
-    others: dict[tuple[int, ...], dict[int, np.ndarray]] = defaultdict(dict)
+    by_size: dict[tuple[int, int], dict[int, bytes]] = defaultdict(dict)
     for row, source in enumerate(images):
         try:
-            content = decode.content_of(source, _SMALL_FILE)
-            if isinstance(content, bytes) and (png := png_stack.filtered_rows(content, SMALL_PIXELS)):
-                pngs[png[0]][row] = png[1]
-            elif (header := decode.header_of(content)).width * header.height <= SMALL_PIXELS:
-                picture = np.asarray(decode.picture_of(header))
-                others[picture.shape][row] = picture
+            header = decode.header_of(decode.content_of(source, _SMALL_FILE))
+            if header.width * header.height <= SMALL_PIXELS:
+                picture = decode.picture_of(header, decoding=decoding)
+                by_size[picture.size][row] = picture.tobytes()
         except DataError:
             continue
-    stacks = [_stack(list(group), np.stack(list(group.values()))) for group in others.values()]
-    for layout, group in pngs.items():
-        with suppress(ValueError):
-            stacks.append(_stack(list(group), png_stack.unfilter(layout, list(group.values()))))
-    return stacks
+    return [
+        _stack(list(group), np.frombuffer(b"".join(group.values()), np.uint8).reshape(-1, height, width, 3))
+        for (width, height), group in by_size.items()
+    ]
 
 
 def _from_array(images: np.ndarray) -> list[Stack]:
@@ -50,8 +46,7 @@ def _from_array(images: np.ndarray) -> list[Stack]:
     if not 0 < height * width <= SMALL_PIXELS:
         return []
     if images.shape[3:] != (3,):
-        tall = decode.open_image(images.reshape(count * height, *images.shape[2:]))
-        images = np.asarray(tall).reshape(count, height, width, 3)
+        images = images.reshape(count, height, width, 1).repeat(3, axis=3)
     return [_stack(range(count), images)]
 
 
