@@ -62,7 +62,7 @@ def test_hinge_probabilities_beat_raw_scores_on_held_out_rows(loss):
     held = model.training_
 
     def log_loss(scores):
-        return -np.log(model.probabilities(scores)[np.arange(120), held.labels]).mean()
+        return -np.log(model.model_.probabilities(scores)[np.arange(120), held.labels]).mean()
 
     assert model.temperature_ != 1
     assert log_loss(held.scores) < log_loss(held.scores * model.temperature_)
@@ -70,7 +70,7 @@ def test_hinge_probabilities_beat_raw_scores_on_held_out_rows(loss):
 
 def test_scores_near_minus_1000_give_finite_probabilities(model):
     expected = np.exp([0, -1, -2]) / np.exp([0, -1, -2]).sum()
-    np.testing.assert_allclose(model.probabilities(np.array([[-1000.0, -1001, -1002]])), [expected])
+    np.testing.assert_allclose(model.model_.probabilities(np.array([[-1000.0, -1001, -1002]])), [expected])
 
 
 def test_bad_features_are_named(model):

@@ -1,57 +1,72 @@
-"""Imports run one way, and the names in the manual are there after `import lineal`."""
+"""Imports run one way, no class name is used twice, and modules load on first use."""
 
 import ast
+import re
 import subprocess
 import sys
+from collections import defaultdict
 from graphlib import TopologicalSorter
 from pathlib import Path
 
 import lineal
 
 SOURCE = Path(lineal.__file__).parent
-STAGES = ["data", "features", "preprocessing", "linear", "model", "training", "classifier", "report", "cli"]
-# ImageClassifier.report and .export hand over to these when they are called.
-HANDOVERS = {("classifier", "report")}
+STAGES = [
+    *("errors", "progress", "version", "_support", "data", "features", "preprocessing", "linear", "losses"),
+    *("model", "training", "report", "app", "classifier", "cli", "__main__"),
+]
 
 
-def imported(node):
-    """The top-level parts of lineal that `node` imports when it runs."""
-    if isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING":
-        return
-    if isinstance(node, ast.Import | ast.ImportFrom):
-        assert not getattr(node, "level", 0)
-        for alias in node.names:
-            path = (f"{node.module}.{alias.name}" if isinstance(node, ast.ImportFrom) else alias.name).split(
-                "."
-            )
-            if path[0] == "lineal":
-                yield from path[1:2]
-    for child in ast.iter_child_nodes(node):
-        yield from imported(child)
+def parsed_modules():
+    """Each module's statements. Those of a lazy package include its stub's."""
+    modules = defaultdict(list)
+    for file in [*SOURCE.rglob("*.py"), *SOURCE.rglob("*.pyi")]:
+        name = ".".join(file.relative_to(SOURCE.parent).with_suffix("").parts).removesuffix(".__init__")
+        modules[name] += ast.walk(ast.parse(file.read_text("utf-8")))
+    return dict(modules)
 
 
-def needs():
-    graph = {}
-    for file in SOURCE.rglob("*.py"):
-        part = file.relative_to(SOURCE).parts[0].removesuffix(".py")
-        others = set(imported(ast.parse(file.read_text("utf-8")))) - {part}
-        graph.setdefault(part, set()).update(other for other in others if (part, other) not in HANDOVERS)
-    return graph
+MODULES = parsed_modules()
 
 
-def test_no_part_leads_back_to_itself_or_to_a_later_stage():
-    graph, reached = needs(), {}
-    for part in TopologicalSorter(graph).static_order():
-        reached[part] = graph[part].union(*(reached[other] for other in graph[part]))
-    for place, stage in enumerate(STAGES):
-        assert not reached[stage] & set(STAGES[place:]), stage
-    assert not reached["linear"] & {"data", "features"}
-    assert "linear" in reached["cli"]
+def imports_of(name):
+    """Every import counts: type-only and deferred ones, and "module:name" in a registry."""
+    for node in MODULES[name]:
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            home = ".".join(filter(None, [name if node.level else None, node.module]))
+            yield from (f"{home}.{a.name}" if f"{home}.{a.name}" in MODULES else home for a in node.names)
+        elif isinstance(node, ast.Constant) and (entry := re.fullmatch(r"([\w.]+):\w+", str(node.value))):
+            yield entry[1]
+
+
+GRAPH = {name: set(imports_of(name)) & MODULES.keys() - {name} for name in MODULES}
+
+
+def test_no_module_leads_back_to_itself():
+    order = list(TopologicalSorter(GRAPH).static_order())
+    assert order.index("lineal.features.sift") < order.index("lineal.features.recipes")
+    assert order.index("lineal.report.page") < order.index("lineal.classifier")
+
+
+def test_no_stage_imports_a_later_one():
+    def stage(name):
+        return STAGES.index("classifier" if name == "lineal" else name.split(".")[1])
+
+    assert [(name, other) for name in GRAPH for other in GRAPH[name] if stage(other) > stage(name)] == []
+
+
+def test_the_solver_knows_nothing_of_images():
+    needed = {other for name in GRAPH if name.startswith("lineal.linear") for other in GRAPH[name]}
+    assert not [name for name in needed if name.startswith(("lineal.data", "lineal.features"))]
 
 
 def test_modules_load_on_first_use():
     script = (
         "import sys, lineal; lineal.progress.reporting, lineal.report.write_explorer, lineal.__version__;"
-        "assert 'numpy' not in sys.modules and not hasattr(lineal, 'nothing') and 'load' in dir(lineal)"
+        "assert 'numpy' not in sys.modules and not hasattr(lineal, 'nothing') and 'load' in dir(lineal);"
+        "[getattr(lineal.features, name) for name in lineal.features.__all__];"
+        "import lineal.model.file, lineal.model.prediction; assert 'sklearn' not in sys.modules"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -8,7 +8,8 @@ from scipy.stats import binomtest
 from sklearn import metrics as reference
 
 from lineal.errors import DataError
-from lineal.training.metrics import Scored, ranking, wilson_interval
+from lineal.model.prediction import ranking
+from lineal.training.metrics import Scored, wilson_interval
 
 
 def evaluate(scores, labels):

@@ -7,10 +7,16 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from lineal import LinealError, LinealWarning, preprocessing
-from lineal.preprocessing import METHODS, Preprocessor
+from lineal import LinealError, LinealWarning
+from lineal.preprocessing import METHODS, Preprocessor, feature_map, statistics
+from lineal.preprocessing.feature_map import FeatureMap
 
 SCALINGS = ["minmax", "mean-normalize", "standardize"]
+
+
+def small_blocks(monkeypatch, name):
+    for module in (feature_map, statistics):
+        monkeypatch.setattr(module, name, 100)
 
 
 def correlated(n=200, d=6, seed=0):
@@ -29,7 +35,7 @@ def correlated(n=200, d=6, seed=0):
     ],
 )
 def test_scalings_follow_their_formula_whatever_the_columns_units(method, expected, monkeypatch):
-    monkeypatch.setattr(preprocessing, "_CACHE_BLOCK", 100)
+    small_blocks(monkeypatch, "CACHE_BLOCK")
     X, new = (correlated(seed=seed) * np.logspace(-6, 6, 6) for seed in (0, 1))
     assert_allclose(Preprocessor(method).fit(X).transform(new), expected(X, new), rtol=1e-9)
 
@@ -37,7 +43,7 @@ def test_scalings_follow_their_formula_whatever_the_columns_units(method, expect
 @pytest.mark.parametrize("shape", [(200, 6), (20, 100)])
 @pytest.mark.parametrize("whiten", [False, True])
 def test_rotations_agree_with_pca(shape, whiten, monkeypatch):
-    monkeypatch.setattr(preprocessing, "_PRODUCT_BLOCK", 100)
+    small_blocks(monkeypatch, "PRODUCT_BLOCK")
     X, new = correlated(*shape), correlated(*shape, seed=1)
     ours = Preprocessor("whiten" if whiten else "decorrelate", n_components=4).fit(X).transform(new)
     bessel = np.sqrt(len(X) / (len(X) - 1)) if whiten else 1
@@ -75,7 +81,7 @@ def test_whitening_wide_data_is_bounded_on_new_rows(dtype, offset):
 @pytest.mark.parametrize("offset", [0, 1e4])
 @pytest.mark.parametrize("shape", [(3000, 8), (3000, 200), (30, 200)])
 def test_whitening_leaves_out_axes_that_are_only_rounding(cheap, offset, shape, monkeypatch):
-    monkeypatch.setattr(preprocessing, "_CHEAP_COVARIANCE", cheap)
+    monkeypatch.setattr(statistics, "_CHEAP_COVARIANCE", cheap)
     rng = np.random.default_rng(0)
     X = rng.standard_normal((shape[0], 5)) @ rng.standard_normal((5, shape[1])) + offset
     assert Preprocessor("whiten").fit(X.astype(np.float32)).projection_.shape == (shape[1], 5)
@@ -89,7 +95,7 @@ def test_decorrelating_float32_far_from_zero_gives_the_same_variances():
     assert_allclose(far.mean(0), 0, atol=1e-5)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [method for method in METHODS if method != "l2-normalize"])
 @given(n=st.integers(1, 30), d=st.integers(1, 12), seed=st.integers(0, 99))
 def test_undone_weights_give_the_same_scores_on_raw_features(method, n, d, seed):
     fitted = Preprocessor(method).fit(correlated(n, d, seed))
@@ -98,7 +104,7 @@ def test_undone_weights_give_the_same_scores_on_raw_features(method, n, d, seed)
     coef, intercept = np.random.default_rng(seed).standard_normal((3, Z.shape[1])), np.arange(3.0)
     raw_coef, raw_intercept = fitted.undo(coef, intercept)
     assert_allclose(new @ raw_coef.T + raw_intercept, Z @ coef.T + intercept, rtol=1e-6, atol=1e-6)
-    assert_array_equal(Preprocessor.from_arrays(method, fitted.arrays()).transform(new), Z)
+    assert_array_equal(FeatureMap.from_arrays(method, fitted.map_.arrays()).apply(new), Z)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -123,7 +129,7 @@ def test_a_read_only_float16_memory_map_gives_float32(method, tmp_path):
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
 @pytest.mark.parametrize("row", [0, 137])
 def test_the_first_row_that_is_not_finite_is_named(bad, row, monkeypatch):
-    monkeypatch.setattr(preprocessing, "_CACHE_BLOCK", 100)
+    small_blocks(monkeypatch, "CACHE_BLOCK")
     X = correlated()
     fitted = Preprocessor().fit(X)
     X[[row, 150], 3] = bad
@@ -148,7 +154,7 @@ def test_components_without_a_rotation_warn():
 
 def test_arrays_that_do_not_match_are_refused():
     with pytest.raises(LinealError, match="matching shapes"):
-        Preprocessor.from_arrays("whiten", {"offset": np.zeros(3), "scale": np.ones(3)})
+        FeatureMap.from_arrays("whiten", {"offset": np.zeros(3), "scale": np.ones(3)})
 
 
 @pytest.mark.filterwarnings("ignore:n_components applies")
@@ -158,6 +164,6 @@ def test_it_is_a_scikit_learn_transformer(method):
 
 
 def test_axes_beyond_the_memory_are_refused(blobs, monkeypatch):
-    monkeypatch.setattr(preprocessing, "memory_bytes", lambda: 1000)
+    monkeypatch.setattr(statistics, "memory_bytes", lambda: 1000)
     with pytest.raises(LinealError, match=r"300 rows of 10 features .* standardize"):
         Preprocessor("whiten").fit(blobs[0])

@@ -1,44 +1,15 @@
 """From labelled images to the provably best linear classifier.
 
-Names load on first use, so that `lineal --help` does not pay for NumPy or scikit-learn.
+The names in `__init__.pyi` load on first use, so that `lineal --help` does not pay for NumPy.
 """
 
-from typing import TYPE_CHECKING
+import sys
+import warnings
 
-from lineal.lazy import on_first_use
+import lazy_loader
 
-if TYPE_CHECKING:
-    from lineal import features, losses, preprocessing
-    from lineal.classifier import ImageClassifier, load
-    from lineal.data.decode import read_image
-    from lineal.errors import LinealError, LinealWarning
-    from lineal.linear.cross_validated import LinearClassifierCV
-    from lineal.linear.estimators import LinearClassifier
-    from lineal.linear.gradient_check import check_gradient
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
-__all__ = [
-    "ImageClassifier",
-    "LinealError",
-    "LinealWarning",
-    "LinearClassifier",
-    "LinearClassifierCV",
-    "check_gradient",
-    "features",
-    "load",
-    "losses",
-    "preprocessing",
-    "read_image",
-]
-
-_HOMES = {
-    "ImageClassifier": "classifier",
-    "LinealError": "errors",
-    "LinealWarning": "errors",
-    "LinearClassifier": "linear.estimators",
-    "LinearClassifierCV": "linear.cross_validated",
-    "__version__": "version",
-    "check_gradient": "linear.gradient_check",
-    "load": "classifier",
-    "read_image": "data.decode",
-}
-__getattr__, __dir__ = on_first_use(__name__, _HOMES)
+if sys.platform == "darwin":
+    # On M4 processors, Apple's Accelerate raises floating-point flags in products that are correct.
+    warnings.filterwarnings("ignore", ".* encountered in matmul", RuntimeWarning, r"lineal\.")

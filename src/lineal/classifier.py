@@ -1,26 +1,34 @@
 """The whole job in one object: images in, classes out."""
 
 import os
+from dataclasses import replace
+from numbers import Real
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from PIL import Image
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from lineal import data as datasets
-from lineal._support.out_of_core import map_rows, require_finite
-from lineal.errors import DataError
+from lineal.data import as_dataset
 from lineal.features.base import Representation
-from lineal.linear.probability import probabilities
-from lineal.model import file as model_file
-from lineal.preprocessing import Preprocessor
-from lineal.training.choices import check_device, on_device
+from lineal.features.choices import features_for
+from lineal.model.file import read_model, write_model
+from lineal.model.fitted import Model
+from lineal.model.prediction import score_inputs
+from lineal.preprocessing.estimator import Preprocessor
+from lineal.training.fitting import train
 from lineal.training.metrics import Evaluation, Scored
-from lineal.training.samples import Sample, class_indices, held_out_sample, require_representation, saved_rows
+from lineal.training.results import TrainingResult, score_dataset
+from lineal.training.settings import TrainingSettings
 
 if TYPE_CHECKING:
     from lineal.model.export import Exported
+
+
+def _from_result(path: str) -> Any:
+    """A read-only fitted attribute."""
+    return property(attrgetter(f"result_.{path}"))
 
 
 class ImageClassifier(ClassifierMixin, BaseEstimator):
@@ -32,30 +40,30 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):
     is one and else five folds, and 0 skips validation. `protocol` is "clip" or "dinov2", for those papers'
     sweeps. `scheduler` is the address of a Dask cluster. The rest are as in `LinearClassifier`.
 
-    `coef_` (K, d) and `intercept_` apply to the output of `preprocessor_`, which is None where there is
-    nothing to do. `validation_` and `test_` are results on held-out images, `training_` and `testing_` hold
-    the rows behind them, and `skipped_` lists (name, reason) for each image left out. These are not saved.
+    `fit` sets `result_`, of which every other fitted attribute is a view. `coef_` (K, d) and `intercept_`
+    apply to the output of `preprocessor_`, which is None where there is nothing to do. `validation_` and
+    `test_` are results on held-out images, and `skipped_` lists (name, reason) for each image left out.
+    `training_` and `testing_` hold the rows behind those results; a pickle leaves them out.
     """
 
-    classes_: np.ndarray
-    representation_: Representation | None
-    preprocess_: str
-    preprocessor_: Preprocessor | None
-    coef_: np.ndarray
-    intercept_: np.ndarray
-    temperature_: float
-    reg_: float
-    objective_: float
-    gap_: float
-    history_: dict[str, list[float]]
-    cv_results_: dict[str, np.ndarray]
-    n_train_: int
-    training_digests_: np.ndarray
-    validation_: Evaluation | None
-    test_: Evaluation | None
-    training_: Scored | None
-    testing_: Scored | None
-    skipped_: list[tuple[str, str]]
+    model_ = _from_result("model")
+    classes_ = _from_result("model.classes")
+    representation_ = _from_result("model.representation")
+    coef_ = _from_result("model.coef")
+    intercept_ = _from_result("model.intercept")
+    temperature_ = _from_result("model.temperature")
+    preprocess_ = _from_result("model.record.preprocess")
+    reg_ = _from_result("model.record.reg")
+    objective_ = _from_result("model.record.objective")
+    gap_ = _from_result("model.record.gap")
+    history_ = _from_result("model.record.history")
+    cv_results_ = _from_result("model.record.cv_results")
+    n_train_ = _from_result("model.record.n_train")
+    validation_ = _from_result("validation")
+    test_ = _from_result("test")
+    training_ = _from_result("training")
+    testing_ = _from_result("testing")
+    skipped_ = _from_result("skipped")
 
     def __init__(
         self,
@@ -104,127 +112,138 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):
         self.cache = cache
         self.random_state = random_state
 
+    @classmethod
+    def from_model(cls, model: Model, device: str = "cpu", cache: bool = True) -> Self:
+        """A fitted classifier around `model`, with the settings that trained it."""
+        classifier = cls(model.representation, device=device, cache=cache, **model.record.settings)
+        classifier.result_ = TrainingResult(model, skipped=[])
+        return classifier
+
     def fit(
-        self, data: Any, labels: Any = None, *, val: Any = None, test: Any = None, groups: Any = None
+        self,
+        data: Any,
+        labels: Any = None,
+        *,
+        val: Any = None,
+        test: Any = None,
+        groups: Any = None,
+        label_column: str | int | None = None,
+        images: str | os.PathLike[str] | None = None,
     ) -> Self:
         """Train on a path or name, or on images (or a 2-D array of features) with their `labels`.
 
         `val` and `test` are each a path, an (images, labels) pair or a fraction of the training images. Rows
-        that share a value in `groups` stay in one fold and on one side of a fraction, as identical images do.
+        that share a value in `groups` stay in one fold and on one side of a fraction, as identical images do;
+        it may also name a table's column, or be "folder" or "none". `label_column` and `images` say which
+        column of a table has the labels, and which folder has its images.
         """
-        from lineal.training.fitting import fit_model  # Prediction does not pay for loading the solvers.
-
-        fit_model(self, data, labels, val, test, groups)
+        params = self.get_params(deep=False) | {"features": features_for(data, self.features)}
+        settings, options = TrainingSettings(**params), {"label_column": label_column, "images": images}
+        columns = _column_names(data, val, test)
+        named, groups = (groups, None) if isinstance(groups, str) else (None, groups)
+        dataset = as_dataset(data, labels, groups=named, **options)
+        val, test = (x if x is None or isinstance(x, Real) else as_dataset(x, **options) for x in (val, test))
+        result = train(dataset, settings, val, test, groups)
+        if columns is not None and len(columns) == result.model.n_features:
+            result = replace(result, model=replace(result.model, feature_names=columns))
+        self.result_ = result
         return self
 
     def predict(self, images: Any) -> np.ndarray:
         """The class of each image, or of each row of features. An unreadable image raises `DataError`."""
-        scores = self._scores(images)
-        return self.classes_[scores.argmax(axis=1)]
+        winners = self._scores(images).argmax(axis=1)
+        return self.classes_[winners]
 
     def predict_proba(self, images: Any) -> np.ndarray:
         """Probabilities, (n, K), in the order of `classes_`."""
-        return self.probabilities(self._scores(images))
+        return self._fitted().probabilities(self._scores(images))
 
     def decision_function(self, images: Any) -> np.ndarray:
         """Scores, (n, K); for two classes s_1 - s_0, as in scikit-learn."""
         scores = self._scores(images)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
-    def evaluate(self, data: Any, labels: Any = None) -> Evaluation:
-        """Results on labelled images: the test split of `data` if it has one, else val, else all of it."""
-        return self.score_data(data, labels).evaluation(self.classes_)
+    def evaluate(self, data: Any, labels: Any = None, **options: Any) -> Evaluation:
+        """Results on labelled images: the test split of `data` if it has one, else val, else all of it.
 
-    def score_data(self, data: Any, labels: Any = None) -> Scored:
+        `options` are `label_column` and `images`, as in `fit`.
+        """
+        return self.score_data(data, labels, **options).evaluation(self.classes_)
+
+    def score_data(self, data: Any, labels: Any = None, **options: Any) -> Scored:
         """The features, labels and scores behind `evaluate`."""
-        check_is_fitted(self)
-        sample = held_out_sample(data, labels).within(self.classes_)
-        return self._scored(sample.described(self.representation_, self.cache), f"{sample.role} set")
+        return score_dataset(self._fitted(data), as_dataset(data, labels, **options), self.cache)
 
     def raw_weights(self) -> tuple[np.ndarray, np.ndarray]:
         """Float64 weights (K, d) and biases on the features themselves, with the preprocessing folded in."""
-        check_is_fitted(self)
-        if self.preprocessor_ is not None:
-            return self.preprocessor_.undo(self.coef_, self.intercept_)
-        return self.coef_.astype(np.float64), self.intercept_.astype(np.float64)
-
-    def scores_from_features(self, X: Any) -> np.ndarray:
-        """Scores, (n, K), of features before preprocessing. A memory map is read in blocks."""
-        weights, bias = self.raw_weights()
-        X = X if isinstance(X, np.memmap) else np.asarray(X)
-        if X.ndim != 2 or X.shape[1] != weights.shape[1]:
-            raise DataError(
-                f"The model takes rows of {weights.shape[1]:,} features, not the shape {X.shape}."
-            )
-
-        def score(rows: slice) -> np.ndarray:
-            with np.errstate(invalid="ignore", over="ignore"):
-                scores = X[rows].astype(np.float64) @ weights.T + bias
-            require_finite(scores, rows.start)
-            return scores
-
-        return map_rows(score, X, len(bias), np.float64)
-
-    def probabilities(self, scores: np.ndarray) -> np.ndarray:
-        """softmax(scores / temperature_). The temperature is 1 for softmax, and fitted for the hinges."""
-        return probabilities(np.asarray(scores, np.float64), self.temperature_)
+        model = self._fitted()
+        if model.preprocessing is not None:
+            model.preprocessing.require_affine()
+        weights, bias = model.affine
+        return weights.copy(), bias.copy()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one safetensors file, whole or not at all, for `lineal.load`."""
-        check_is_fitted(self)
-        model_file.write_model(self, path)
+        write_model(self._fitted(), path)
 
     def report(self, path: str | os.PathLike[str], data: Any = None) -> None:
         """Write an HTML report on the fit, or on the labelled images in `data`."""
-        from lineal.report import write_report
+        from lineal.report.page import write_report
 
         check_is_fitted(self)
-        write_report(self, path, None if data is None else self.score_data(data))
+        write_report(self.result_, path, None if data is None else self.score_data(data))
 
     def export(self, path: str | os.PathLike[str]) -> "Exported":
         """Write an ONNX file. The result says whether the features are inside it."""
         from lineal.model.export import export_model
 
-        check_is_fitted(self)
-        return export_model(self, path)
+        return export_model(self._fitted(), path)
 
-    def _scored(self, sample: Sample, source: str) -> Scored:
-        labels, scores = (
-            class_indices(sample.split.labels, self.classes_),
-            self.scores_from_features(sample.features),
-        )
-        copies = sample.count_copies(self.training_digests_)
-        return Scored(sample.split, sample.features, labels, scores, source, sample.skipped, copies)
+    @property
+    def preprocessor_(self) -> Preprocessor | None:
+        model = self.model_
+        components = model.record.settings["n_components"]
+        return model.preprocessing and Preprocessor.from_map(model.preprocessing, components)
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        if self.model_.feature_names is None:
+            raise AttributeError("This model was not fitted on a data frame of features.")
+        return self.model_.feature_names
+
+    def _fitted(self, inputs: Any = None) -> Model:
+        """The model. If it was fitted on a data frame, one in `inputs` must have the same columns."""
+        check_is_fitted(self)
+        if (frame := _frame_in(inputs)) is not None and self.model_.feature_names is not None:
+            validate_data(self, frame, reset=False, skip_check_array=True)
+        return self.model_
 
     def _scores(self, images: Any) -> np.ndarray:
-        check_is_fitted(self)
-        if isinstance(images, str | os.PathLike) and (saved := saved_rows(images)):
-            return self.scores_from_features(saved.described(self.representation_, self.cache).features)
-        if isinstance(images, str | os.PathLike):
-            images = datasets.find_images([images])
-        elif isinstance(images, Image.Image):
-            images = [images]
-        if getattr(images, "ndim", None) == 2 and (self.representation_ is None or images.dtype != np.uint8):
-            return self.scores_from_features(images)
-        found = require_representation(self.representation_).extract(images, cache=self.cache, strict=True)
-        return (
-            self.scores_from_features(found.features)
-            if len(found.kept)
-            else np.empty((0, len(self.classes_)))
-        )
+        return score_inputs(self._fitted(images), images, self.cache)
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "coef_")
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        return state | ({"result_": self.result_.without_data()} if "result_" in state else {})
 
 
 def load(path: str | os.PathLike[str], device: str = "cpu", cache: bool = True) -> ImageClassifier:
     """Open a saved model. The file is only data: loading runs no code from it."""
-    check_device(device)
-    settings, fitted = model_file.read_model(path)
-    representation = fitted["representation_"] and on_device(fitted["representation_"], device)
-    model = ImageClassifier(representation, device=device, cache=cache, **settings)
-    for name, value in fitted.items():
-        setattr(model, name, value)
-    model.validation_ = model.test_ = model.training_ = model.testing_ = None
-    model.skipped_ = []
-    return model
+    return ImageClassifier.from_model(read_model(path, device), device, cache)
+
+
+def _frame_in(data: Any) -> Any:
+    """The data frame that `data` is, or that comes before its labels in a pair; else None."""
+    first = data[0] if isinstance(data, tuple) and data else data
+    return first if hasattr(first, "columns") else None
+
+
+def _column_names(data: Any, *held_out: Any) -> np.ndarray | None:
+    """The names of a training data frame's columns, with scikit-learn's error if another frame differs."""
+    if (frame := _frame_in(data)) is None:
+        return None
+    probe = Preprocessor()
+    validate_data(probe, frame, skip_check_array=True)
+    for other in map(_frame_in, held_out):
+        if other is not None:
+            validate_data(probe, other, reset=False, skip_check_array=True)
+    return getattr(probe, "feature_names_in_", None)

@@ -1,5 +1,6 @@
 """What lineal raises and warns about. Each message names the cause and, where there is one, the remedy."""
 
+import warnings
 from importlib import import_module
 from types import ModuleType
 
@@ -18,6 +19,10 @@ class ModelFileError(LinealError):
 
 class LinealWarning(UserWarning):
     """Something about the data or the result that the user should know."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, LinealWarning, stacklevel=3)
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:

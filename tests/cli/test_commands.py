@@ -40,7 +40,9 @@ def files():
 def test_the_summary_says_where_each_figure_comes_from(lineal):
     status, out, err = lineal("train photos --features pixels --test new")
     lines = [" ".join(line.split()) for line in out.splitlines()]
-    assert (status, err) == (0, "")
+    assert status == 0
+    assert "Found 30 training images" in err and "3 classes: blue, green and red" in err
+    assert "Warning" not in err
     assert lines[0] == "Trained on 30 images of 3 classes"
     assert "5-fold cross-validation 30 100.0% 88.6% to 100.0% 100.0% 0.0%" in lines
     assert "test set 6 100.0% 61.0% to 100.0% 100.0% 0.0%" in lines
@@ -202,8 +204,10 @@ def test_a_mistake_gets_one_message_and_changes_no_file(lineal, blobs, line, mes
     Path("model.safetensors").write_text("weights")
     before = files()
     status, out, err = lineal(line)
-    assert (status, out, len(err.splitlines())) == (1, "", 1)
-    assert message in err
+    *understood, error = err.splitlines()
+    assert (status, out) == (1, "")
+    assert not understood or (understood[0].startswith("Found ") and len(understood) == 2)
+    assert error.startswith("Error: ") and message in error
     assert files() == before
 
 
@@ -213,7 +217,8 @@ def test_ctrl_c_while_saving_leaves_nothing(lineal, monkeypatch):
 
     before = files()
     monkeypatch.setattr("os.fsync", interrupt)
-    assert lineal(f"train photos {QUICK}") == (130, "", "Interrupted.\n")
+    status, out, err = lineal(f"train photos {QUICK}")
+    assert (status, out, err.splitlines()[-1]) == (130, "", "Interrupted.")
     assert files() == before
 
 
@@ -221,8 +226,9 @@ def test_ctrl_c_while_saving_leaves_nothing(lineal, monkeypatch):
     ("line", "unwanted"),
     [
         ("--help", {"numpy", "sklearn", "PIL"}),
-        ("predict trained.safetensors new", {"lineal.linear", "matplotlib", "onnx", "huggingface_hub"}),
-        (f"train photos {QUICK}", {"scipy.stats", "pandas", "matplotlib"}),
+        ("predict trained.safetensors new", {"sklearn", "scipy", "matplotlib", "onnx", "huggingface_hub"}),
+        (f"train photos {QUICK}", {"matplotlib", "onnx"}),
+        ("evaluate trained.safetensors new", {"sklearn", "matplotlib"}),
     ],
 )
 def test_a_command_loads_only_what_it_needs(lineal, line, unwanted):

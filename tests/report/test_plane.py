@@ -18,8 +18,8 @@ def test_the_slice_shows_the_model_itself(n_classes, width, preprocess):
     y = np.arange(120) % n_classes
     X = 100 + rng.standard_normal((120, width)) + 2 * rng.standard_normal((n_classes, width))[y]
     model = ImageClassifier(preprocess=preprocess, reg=0.01, cv=0).fit(X, y)
-    plane = find_plane(model, model.training_)
+    plane = find_plane(model.model_, model.training_)
     places = np.column_stack([np.ones(20), rng.standard_normal((20, 2))])
-    assert places @ plane.scores == pytest.approx(model.scores_from_features(places @ plane.frame), abs=1e-6)
+    assert places @ plane.scores == pytest.approx(model.model_.scores(places @ plane.frame), abs=1e-6)
     assert len(set(plane.labels)) == min(n_classes, 6)
     assert n_classes > 3 or plane.agreement == 1

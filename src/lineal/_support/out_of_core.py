@@ -1,7 +1,5 @@
 """Work on arrays that may not fit in memory. What is made from a memory map is itself a memory map."""
 
-import math
-import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -12,17 +10,17 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import DTypeLike
 
-from lineal._support.files import cache_dir
+from lineal._support.files import private_cache_dir, require_writable
 from lineal.errors import DataError
 
 _BLOCK_VALUES = 2**21
 _SMALL_BYTES = 2**24
 
 
-def row_blocks(array: np.ndarray, width: int = 1) -> Iterator[slice]:
-    """Slices that cover a 2-D array, each a few megabytes even when its rows grow to `width` values."""
-    step = max(_BLOCK_VALUES // max(array.shape[1], width), 1)
-    return (slice(start, min(start + step, len(array))) for start in range(0, len(array), step))
+def row_blocks(array: np.ndarray, width: int = 1, values: int = _BLOCK_VALUES) -> Iterator[slice]:
+    """Slices that cover a 2-D array, each of about so many `values` even when its rows grow to `width`."""
+    count, step = array.shape[0], max(values // max(array.shape[1], width), 1)
+    return (slice(start, min(start + step, count)) for start in range(0, count, step))
 
 
 def map_rows(
@@ -68,9 +66,9 @@ def allocate(shape: tuple[int, int], dtype: DTypeLike, mapped: bool = False, cop
     if size <= _SMALL_BYTES or (not mapped and 3 * copies * size <= memory_bytes()):
         return np.zeros(shape, dtype)
     # The system's temporary folder is often held in memory. The file has no name, so none is left behind.
-    cache_dir().mkdir(parents=True, exist_ok=True)
-    require_disk(cache_dir(), size, f"{shape[0]:,} rows of {shape[1]:,} numbers do not fit in memory, and")
-    with tempfile.TemporaryFile(dir=cache_dir()) as file:
+    require_writable(folder := private_cache_dir())
+    require_disk(folder, size, f"{shape[0]:,} rows of {shape[1]:,} numbers do not fit in memory, and")
+    with tempfile.TemporaryFile(dir=folder) as file:
         return np.memmap(file, dtype, "w+", shape=shape)
 
 
@@ -78,8 +76,10 @@ _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 def memory_bytes() -> float:
-    """The machine's memory, or a container's share of it. Infinite where the system does not say."""
-    size = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else math.inf
+    """The machine's memory, or a container's share of it."""
+    import psutil
+
+    size = psutil.virtual_memory().total
     with suppress(OSError, ValueError):
         return min(size, int(_CONTAINER_LIMIT.read_bytes()))
     return size

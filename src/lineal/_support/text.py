@@ -1,6 +1,8 @@
 """Users' names and counts, as they stand in messages and pages."""
 
+import os
 import re
+from collections.abc import Iterable, Sequence
 
 # Control characters, line separators, marks that reverse the text's direction, and what is no character.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -25,3 +27,32 @@ def certificate(objective: float, gap: float) -> str:
             f"not converged: the optimum may be as low as {max(objective * (1 - gap), 0):.4g} (gap {gap:.2g})"
         )
     return "with no certificate of its distance from the optimum"
+
+
+def listing(names: Iterable[object], most: int = 5) -> str:
+    """The first few names, quoted so that a control character in one stays harmless."""
+    quoted = [repr(str(name)) for name in names]
+    return ", ".join(quoted[:most]) + (f" and {len(quoted) - most:,} more" if len(quoted) > most else "")
+
+
+def shared_folder(names: Sequence[str]) -> str:
+    """The folder that holds all these files, with its closing separator."""
+    shared = os.path.commonprefix(list(names))  # noqa: RUF071
+    return shared[: max(shared.rfind("/"), shared.rfind("\\")) + 1]
+
+
+def shareable_names(names: Sequence[str], folder: str | None = None) -> list[str]:
+    """File names without the folders above the data, which may be private.
+
+    Each is relative to `folder`, by default the one that holds them all. Where that says too little of where
+    the data starts, as `/` or `/home/` does, an absolute path keeps only its last part.
+    """
+    folder = shared_folder(names) if folder is None else folder
+    is_deep = len(re.findall(r"[\\/]+", folder)) > 2
+
+    def shortened(name: str) -> str:
+        if re.match(r"([A-Za-z]:)?[\\/]", name) and not (is_deep and name.startswith(folder)):
+            return re.split(r"[\\/]", name)[-1]
+        return name.removeprefix(folder)
+
+    return list(map(shortened, names))

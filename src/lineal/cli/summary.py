@@ -1,7 +1,6 @@
 """What the commands say when they finish. Every figure is shown with where it comes from."""
 
 import json
-import shlex
 import sys
 from collections.abc import Iterator, Sequence
 from importlib.metadata import version
@@ -16,37 +15,48 @@ from rich.table import Table
 from rich.text import Text
 
 from lineal._support.text import certificate, counted, plain
-from lineal.classifier import ImageClassifier
+from lineal.cli.terminal import quoted
+from lineal.features.choices import names_of
 from lineal.features.recipes import to_recipe
-from lineal.training.choices import names_of
+from lineal.model.fitted import FitRecord, Model
 from lineal.training.metrics import Evaluation, skipped_json
+from lineal.training.results import TrainingResult
 from lineal.training.samples import warn_of_skipped
 
 if TYPE_CHECKING:
     from lineal.features.embedding import Embedded
+    from lineal.training.settings import TrainingSettings
 
 _MOST_CLASSES = 20
 
 
-def show_training(
-    model: ImageClassifier, inputs: dict[str, Any], path: Path, earlier: Path | None, as_json: bool
-) -> None:
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Rich would end the process, and with it any work that is left."""
+        raise BrokenPipeError
+
+
+def show_training(result: TrainingResult, path: Path, earlier: Path | None) -> None:
     """`earlier` is a model that was kept, so that this one had to take another name."""
-    if as_json:
-        print(json.dumps(_training_json(model, path) | {"run": _run_json(model, inputs)}))
-        return
-    _say(f"Trained on {model.n_train_:,} images of {len(model.classes_):,} classes", "bold")
-    _show_table(None, list(_facts(model)), "<<")
-    if results := [result for result in (model.validation_, model.test_) if result]:
-        _show_results(results, _notes(model))
+    model = result.model
+    _say(f"Trained on {model.record.n_train:,} images of {len(model.classes):,} classes", "bold")
+    _show_table(None, list(_facts(model, result.validation is not None)), "<<")
+    if measured := [figures for figures in (result.validation, result.test) if figures]:
+        _show_results(measured, _notes(result))
     else:
         _say("\nNo image was held out, so the accuracy is unknown.")
-    _show_skipped(model.skipped_)
+    _show_skipped(result.skipped)
     _say(f"\nSaved {plain(path)}", "bold")
     if earlier:
         _say(f"  {earlier} is an earlier model, and is unchanged. To replace it, add -o {earlier}", "yellow")
-    if model.representation_ is not None:
-        _say(f"  Use it with: lineal predict {shlex.quote(plain(path))} IMAGE...", "dim")
+    if model.representation is not None:
+        _say(f"  Use it with: lineal predict {quoted(path)} IMAGE...", "dim")
+
+
+def show_training_json(
+    result: TrainingResult, path: Path, settings: "TrainingSettings", inputs: dict[str, Any]
+) -> None:
+    print(json.dumps(_training_json(result, path) | {"run": inputs | _run_json(result.model, settings)}))
 
 
 def show_evaluation(result: Evaluation, as_json: bool) -> None:
@@ -68,45 +78,44 @@ def show_embedding(result: "Embedded", path: Path) -> None:
     warn_of_skipped(result.skipped, "images")
     splits = " and ".join(f"{count:,} {name}" for name, count in result.rows.items())
     _say(f"Saved {plain(path)}: {result.n_features:,} features for each of {splits} images", "bold")
-    _say(f"  Use it with: lineal train {shlex.quote(plain(path))}", "dim")
+    if "train" in result.rows:
+        _say(f"  Use it with: lineal train {quoted(path)}", "dim")
     _show_skipped(result.skipped)
 
 
-def _training_json(model: ImageClassifier, path: Path) -> dict[str, Any]:
+def _training_json(result: TrainingResult, path: Path) -> dict[str, Any]:
+    model, record = result.model, result.model.record
     return {
         "model": str(path),
-        "classes": model.classes_.tolist(),
-        "n_train": model.n_train_,
+        "classes": model.classes.tolist(),
+        "n_train": record.n_train,
         "features": _name(model),
-        "n_features": model.coef_.shape[1],
-        "preprocess": model.preprocess_,
-        **{name: getattr(model, name) for name in ("loss", "penalty", "solver")},
-        "protocol": model.protocol,
-        "C": _chosen_c(model),
-        "seed": model.random_state,
-        **{name: _numbers(getattr(model, f"{name}_")) for name in ("reg", "objective", "gap", "temperature")},
-        "cv_results": {name: _numbers(values) for name, values in model.cv_results_.items()},
-        "skipped": skipped_json(model.skipped_),
-        "validation": model.validation_ and model.validation_.to_json(),
-        "test": model.test_ and model.test_.to_json(),
+        "n_features": model.coef.shape[1],
+        "preprocess": record.preprocess,
+        **{name: record.settings[name] for name in ("loss", "penalty", "solver", "protocol")},
+        "C": _chosen_c(record),
+        "seed": record.settings["random_state"],
+        **{name: _numbers(getattr(record, name)) for name in ("reg", "objective", "gap")},
+        "temperature": _numbers(model.temperature),
+        "cv_results": {name: _numbers(values) for name, values in record.cv_results.items()},
+        "skipped": skipped_json(result.skipped),
+        "validation": result.validation and result.validation.to_json(),
+        "test": result.test and result.test.to_json(),
     }
 
 
-def _run_json(model: ImageClassifier, inputs: dict[str, Any]) -> dict[str, Any]:
+def _run_json(model: Model, settings: "TrainingSettings") -> dict[str, Any]:
     """All that is needed to repeat a run, and to tell whether it had the same training images."""
     return {
-        **inputs,
-        "settings": {
-            name: value for name, value in model.get_params(deep=False).items() if name != "features"
-        },
-        "recipe": model.representation_ and to_recipe(model.representation_)[0],
-        "training_checksum": xxhash.xxh3_64_hexdigest(model.training_digests_.tobytes()),
+        "settings": {name: value for name, value in vars(settings).items() if name != "features"},
+        "recipe": model.representation and to_recipe(model.representation)[0],
+        "training_checksum": xxhash.xxh3_64_hexdigest(model.record.training_digests.tobytes()),
         "versions": {name: version(name) for name in ("lineal", "numpy", "onnxruntime", "pillow")},
     }
 
 
-def _chosen_c(model: ImageClassifier) -> float | None:
-    results = model.cv_results_
+def _chosen_c(record: FitRecord) -> float | None:
+    results = record.cv_results
     return float(results["C"][results["mean_accuracy"].argmax()]) if "C" in results else None
 
 
@@ -115,32 +124,35 @@ def _numbers(values: Any) -> Any:
     return np.ma.masked_invalid(values).tolist()
 
 
-def _name(model: ImageClassifier) -> str:
-    return "+".join(names_of(model.representation_)) or "saved"
+def _name(model: Model) -> str:
+    return "+".join(names_of(model.representation)) or "saved"
 
 
-def _facts(model: ImageClassifier) -> Iterator[list[str]]:
-    width = model.coef_.shape[1]
-    yield ["Features", f"{_name(model)}, {counted(width, 'value')}; preprocessing: {model.preprocess_}"]
-    solver = "" if model.solver == "auto" else f", {counted(model.epochs, 'epoch')} of {model.solver}"
-    zeros = "" if model.penalty == "l2" else f"; {np.mean(model.coef_ == 0):.0%} of the weights are zero"
-    yield ["Classifier", f"{model.loss} loss, {model.penalty} penalty{solver}{zeros}"]
-    if model.reg != "auto":
+def _facts(model: Model, is_validated: bool) -> Iterator[list[str]]:
+    record, settings, width = model.record, model.record.settings, model.coef.shape[1]
+    yield ["Features", f"{_name(model)}, {counted(width, 'value')}; preprocessing: {record.preprocess}"]
+    classifier = f"{settings['loss']} loss, {settings['penalty']} penalty"
+    if settings["solver"] != "auto":
+        classifier += f", {counted(settings['epochs'], 'epoch')} of {settings['solver']}"
+    if settings["penalty"] != "l2":
+        classifier += f"; {np.mean(model.coef == 0):.0%} of the weights are zero"
+    yield ["Classifier", classifier]
+    if settings["reg"] != "auto":
         origin = "as given"
-    elif model.validation_ is None:
-        origin = "a default"
+    elif is_validated:
+        origin = f"the best of {len(record.cv_results['reg'])} values on held-out images"
     else:
-        origin = f"the best of {len(model.cv_results_['reg'])} values on held-out images"
-    yield ["reg", f"{model.reg_:.3g}, {origin}"]
-    if model.protocol:
-        yield ["C", f"{_chosen_c(model):.3g}, by the {model.protocol} protocol"]
-    yield ["Objective", f"{model.objective_:.6g}, {certificate(model.objective_, model.gap_)}"]
+        origin = "a default"
+    yield ["reg", f"{record.reg:.3g}, {origin}"]
+    if settings["protocol"]:
+        yield ["C", f"{_chosen_c(record):.3g}, by the {settings['protocol']} protocol"]
+    yield ["Objective", f"{record.objective:.6g}, {certificate(record.objective, record.gap)}"]
 
 
-def _notes(model: ImageClassifier) -> list[str]:
-    if model.test_ is not None:
-        return ["The test images played no part in training or in choosing reg."] * (not model.test_.copies)
-    if model.reg == "auto":
+def _notes(result: TrainingResult) -> list[str]:
+    if result.test is not None:
+        return ["The test images played no part in training or in choosing reg."] * (not result.test.copies)
+    if result.model.record.settings["reg"] == "auto":
         return ["These images also chose reg. For an independent figure, add --test."]
     return []
 
@@ -201,8 +213,8 @@ def _show_table(
         )
     for row in rows:
         table.add_row(*(Text(plain(value)) for value in row))
-    Console(width=None if sys.stdout.isatty() else 200).print(Padding(table, (0, 0, 0, 2), expand=False))
+    _Console(width=None if sys.stdout.isatty() else 200).print(Padding(table, (0, 0, 0, 2), expand=False))
 
 
 def _say(text: str, style: str = "") -> None:
-    Console().print(Text(text, style), soft_wrap=True)
+    _Console().print(Text(text, style), soft_wrap=True)

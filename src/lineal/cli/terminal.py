@@ -1,9 +1,13 @@
 """Messages and progress on stderr, and users' text made safe to show."""
 
+import os
+import re
+import shlex
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lineal._support.text import plain
@@ -19,6 +23,25 @@ def notice(kind: str, message: str) -> None:
     """A warning or an error. Only an indented line continues a message, so a name cannot fake a new one."""
     label = f"\x1b[1;{31 if kind == 'Error' else 33}m{kind}:\x1b[0m" if _colourful() else f"{kind}:"
     print(label, "\n  ".join(map(plain, message.strip().split("\n  "))), file=sys.stderr)
+
+
+def quoted(path: object) -> str:
+    """A path as it is typed in a command. Windows' shell knows only double quotes."""
+    text = plain(path)
+    if sys.platform != "win32":
+        return shlex.quote(text)
+    return text if re.fullmatch(r"[\w.:/\\-]+", text) else f'"{text}"'
+
+
+@contextmanager
+def reader_may_leave() -> Iterator[None]:
+    """Go on after this block even if nothing reads stdout any more, as after `| head -1`."""
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), sys.stdout.fileno())
 
 
 def reporter() -> Reporter:

@@ -1,27 +1,29 @@
 """What every representation shares: the transformer interface, and the hooks that a new one fills in."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator
 from contextlib import closing
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from PIL import Image
-from sklearn.base import BaseEstimator, TransformerMixin
 
+from lineal import progress
 from lineal._support.out_of_core import allocate
 from lineal.data.dataset import Recipe
 from lineal.data.decode import Images, as_images
 from lineal.errors import DataError
 from lineal.features import extraction, remote
 from lineal.features.extraction import Extraction
+from lineal.features.extractor import Extractor
+from lineal.features.transformer import Transformer
 
 
-class Representation(TransformerMixin, BaseEstimator):
+class Representation(Extractor, Transformer):
     """Images to vectors of one length. Images are paths, PIL images or uint8 arrays.
 
-    A subclass gives `name` and `_prepare`, and overrides the other hooks as it needs. `_prepare` and
-    `_compute` run on one thread per core at once, with BLAS held to one thread. An image's features
-    must not depend on the rest of its batch.
+    A subclass gives `name` and `_prepare`, and overrides the other hooks, here and in `Extractor`, as it
+    needs.
     """
 
     name: ClassVar[str]
@@ -39,7 +41,13 @@ class Representation(TransformerMixin, BaseEstimator):
 
     def transform(self, images: Images) -> np.ndarray:
         """Float32 features, (n, d). An image that cannot be read raises `DataError`."""
-        return self.extract(images, cache=False, strict=True).features
+        return self._as_output(self.extract(images, strict=True).features, images)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The class's name with each feature's position, as in hog0, hog1."""
+        with progress.reporting(None):
+            blank = self.extract([Image.new("RGB", (32, 32))], cache=False, strict=True)
+        return self._feature_names(blank.features.shape[1])
 
     def extract(self, images: Images, cache: bool = True, strict: bool = False) -> Extraction:
         """The features of the images that can be read, and the reason for each that cannot.
@@ -66,7 +74,9 @@ class Representation(TransformerMixin, BaseEstimator):
 
     def pieces(self, images: Images, cache: bool = True) -> Generator[Extraction, None, None]:
         """`stream`, on the cluster if the job has one."""
-        return remote.stream(self, images, cache) if remote.client.get() else self.stream(images, cache)
+        if remote.client.get():
+            return remote.stream(partial(self.extract, cache=cache), images)
+        return self.stream(images, cache)
 
     def stream(self, images: Images, cache: bool = True) -> Generator[Extraction, None, None]:
         """`extract` a few hundred images at a time, in order, for more features than fit in memory."""
@@ -78,31 +88,7 @@ class Representation(TransformerMixin, BaseEstimator):
         """Set fitted attributes; `survey` reads the images."""
 
     def _start(self) -> None:
-        """Check settings and load what the hooks below need. Runs on the caller's thread, at each use."""
-
-    def _min_side(self) -> int | None:
-        """The shortest side that `_prepare` needs, so that a large JPEG can be decoded smaller."""
-        return None
-
-    def _prepare(self, image: Image.Image) -> Any:
-        """One upright RGB image, which must not be changed, to its input for `_compute`."""
-        raise NotImplementedError
-
-    def _length_hint(self) -> int:
-        """About how many features there are, where that can be so many that fewer images should be held."""
-        return 0
-
-    def _batch_size(self) -> int:
-        """The most images that `_compute` gets at once."""
-        return 8
-
-    def _compute(self, batch: Sequence[Any]) -> np.ndarray:
-        """Prepared images to (len(batch), d) features."""
-        return np.stack(batch).reshape(len(batch), -1)
-
-    def _compute_stack(self, pictures: np.ndarray) -> np.ndarray | None:
-        """The same features for small images, (n, height, width, 3), if that is quicker than the cache."""
-        return None
+        """Check settings and load what the other hooks need. Runs on the caller's thread, at each use."""
 
     def _state(self) -> Recipe:
         """All that the numbers depend on: it is saved in model files and keys the cache."""
@@ -116,7 +102,3 @@ class Representation(TransformerMixin, BaseEstimator):
     def _recipe(self) -> Recipe:
         settings, arrays = self._state()
         return {"name": self.name, "version": self.version, "settings": settings}, arrays
-
-    def __sklearn_is_fitted__(self) -> bool:
-        """Most representations learn nothing; one that does checks for itself in `_start`."""
-        return True

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import xxhash
 
-from lineal._support.files import cache_dir
+from lineal._support.files import cache_dir, private_cache_dir
 from lineal.data.dataset import Recipe
 from lineal.errors import LinealError, LinealWarning
 
@@ -158,7 +158,7 @@ class FeatureCache:
 
     def _connect(self) -> sqlite3.Connection:
         if self._database is None:
-            cache_dir().mkdir(mode=0o700, parents=True, exist_ok=True)
+            private_cache_dir()
             is_new = not _path().exists()
             self._database = sqlite3.connect(_path(), isolation_level="IMMEDIATE")
             self._database.executescript("PRAGMA auto_vacuum = FULL;" * is_new + _SETUP)

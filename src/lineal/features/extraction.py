@@ -1,13 +1,13 @@
-"""Read, decode and describe images on every core, in memory that does not grow with their number.
+"""Turn images into features on every core, in memory that does not grow with their number.
 
 Images go through in windows. A thread first *scans* a window: it decodes the small images and hashes the
-others. What the cache then lacks is *described* in batches. Only the caller's thread touches the cache.
+others. What the cache then lacks is *computed* in batches. Only the caller's thread touches the cache.
 """
 
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import xxhash
@@ -22,9 +22,7 @@ from lineal.data.small import Stack
 from lineal.data.workers import small_decoder
 from lineal.errors import DataError
 from lineal.features.cache import FeatureCache, recipe_key
-
-if TYPE_CHECKING:
-    from lineal.features.base import Representation
+from lineal.features.extractor import Extractor
 
 WINDOW = 256
 _WINDOW_VALUES = 2**24  # long vectors shorten the window
@@ -66,7 +64,7 @@ class _Window:
 
 @dataclass
 class _Batch:
-    """Rows of a window to describe. After the `last`, the window is complete."""
+    """Rows of a window whose features are to be computed. After the `last`, the window is complete."""
 
     window: _Window
     rows: list[int]
@@ -76,7 +74,7 @@ class _Batch:
 
 
 def stream(
-    parts: Sequence["Representation"], images: Images, cache: bool
+    parts: Sequence[Extractor], images: Images, cache: bool
 ) -> Generator[list[Extraction], None, None]:
     """For each window of `images` in order, the features from each of `parts`."""
     with ExitStack() as stack:
@@ -90,7 +88,7 @@ def stream(
 
 @dataclass
 class _Run:
-    parts: Sequence["Representation"]
+    parts: Sequence[Extractor]
     images: Images
     cache: FeatureCache
     threads: Threads
@@ -105,7 +103,7 @@ class _Run:
     def windows(self) -> Iterator[list[Extraction]]:
         scanned = self.threads.map(self._scan, range(0, len(self.images), self.window_size), ahead=2)
         batches = (batch for window in scanned for batch in self._batches(window))
-        for batch in self.threads.map(self._describe, batches):
+        for batch in self.threads.map(self._compute, batches):
             self._record(batch)
             if batch.last:
                 yield self._finish(batch.window)
@@ -149,7 +147,7 @@ class _Run:
         for start in range(0, max(1, len(rows)), size):
             yield _Batch(window, rows[start : start + size], last=start + size >= len(rows))
 
-    def _describe(self, batch: _Batch) -> _Batch:
+    def _compute(self, batch: _Batch) -> _Batch:
         prepared: list[list[tuple[int, int, Any]]] = [[] for _ in self.parts]
         for row in batch.rows:
             if self.threads.stopping.is_set():

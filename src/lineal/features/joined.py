@@ -6,8 +6,6 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone
-from sklearn.utils.validation import check_is_fitted
 
 from lineal.data.dataset import Recipe
 from lineal.data.decode import Images, as_images
@@ -15,7 +13,6 @@ from lineal.errors import LinealError
 from lineal.features import extraction
 from lineal.features.base import Representation
 from lineal.features.extraction import Extraction
-from lineal.features.recipes import from_recipe
 from lineal.features.survey import evenly_spaced
 
 _SAMPLE = 128
@@ -34,6 +31,8 @@ class Joined(Representation):
         self.parts = parts
 
     def fit(self, images: Images, y: Any = None, cache: bool = False) -> Self:
+        from sklearn.base import clone
+
         if not self.parts or any(
             isinstance(p, Joined) or not isinstance(p, Representation) for p in self.parts
         ):
@@ -60,27 +59,20 @@ class Joined(Representation):
                 yield replace(pieces[0], features=np.hstack(scaled))
 
     def _start(self) -> None:
-        check_is_fitted(self)
+        self._require_fitted()
         for part in self.parts_:
             part._start()
 
     def _state(self) -> Recipe:
-        check_is_fitted(self)
+        self._require_fitted()
         recipes = [part._recipe() for part in self.parts_]
         arrays = {f"{i}.{name}": array for i, (_, own) in enumerate(recipes) for name, array in own.items()}
         return {"parts": [recipe for recipe, _ in recipes], "scales": self.scales_.tolist()}, arrays
 
     @classmethod
-    def _restore(cls, settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
-        parts = []
-        for index, recipe in enumerate(settings["parts"]):
-            prefix = f"{index}."
-            own = {
-                name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)
-            }
-            parts.append(from_recipe(recipe, own))
+    def from_fitted(cls, parts: list[Representation], scales: Sequence[float]) -> Self:
         joined = cls(parts)
-        joined.parts_, joined.scales_ = parts, np.array(settings["scales"], float).reshape(len(parts))
+        joined.parts_, joined.scales_ = parts, np.array(scales, float).reshape(len(parts))
         return joined
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -1,19 +1,29 @@
 """Representations from their names, and to and from the data that a file can hold."""
 
 import inspect
+import json
+import pkgutil
 import re
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from lineal import features
 from lineal.data.dataset import Recipe
 from lineal.errors import LinealError, ModelFileError
 from lineal.features.base import Representation
+from lineal.features.joined import Joined
 
 DESCRIPTORS = ("pixels", "hog", "gist", "sift")
-KINDS = (*DESCRIPTORS, "backbone", "joined")
+KINDS = {
+    "pixels": "lineal.features.pixels:Pixels",
+    "hog": "lineal.features.hog:Hog",
+    "gist": "lineal.features.gist:Gist",
+    "sift": "lineal.features.sift:Sift",
+    "backbone": "lineal.features.backbone:Backbone",
+    "joined": "lineal.features.joined:Joined",
+}
+"""The class for each name in a recipe. Only those that are used get imported."""
 
 
 def from_name(name: str, **options: Any) -> Representation:
@@ -27,25 +37,25 @@ def from_name(name: str, **options: Any) -> Representation:
     if unused := sorted(set(given).difference(*(part.get_params() for part in parts))):
         setting = "'color' (colour or grey)" if unused[0] == "color" else repr(unused[0])
         raise LinealError(f"The features {name!r} have no setting {setting}. Leave it out.")
-    return parts[0] if len(parts) == 1 else features.Joined(parts)
+    return parts[0] if len(parts) == 1 else Joined(parts)
 
 
 def _part(word: str, options: dict[str, Any]) -> Representation:
     if word.lower() in DESCRIPTORS:
         kind, model = _kind(word.lower()), {}
-    elif re.search(r"dinov2|^timm:|\.onnx$", word, re.IGNORECASE) or (word and Path(word).is_dir()):
+    elif re.search(r"dinov2|^timm:|^hf:|\.onnx$", word, re.IGNORECASE) or (word and Path(word).is_dir()):
         kind, model = _kind("backbone"), {"model": word}
     else:
         raise LinealError(
             f"There are no features called {word!r}. Choose dinov2, dinov2-base, {', '.join(DESCRIPTORS)}, "
-            "timm:NAME or an .onnx file, or join two with +."
+            "timm:NAME, hf:NAME or an .onnx file, or join two with +."
         )
     taken = inspect.signature(kind).parameters
     return kind(**model, **{key: value for key, value in options.items() if key in taken})
 
 
 def _kind(name: str) -> type[Representation]:
-    return getattr(features, name.capitalize())
+    return pkgutil.resolve_name(KINDS[name])
 
 
 def to_recipe(representation: Representation) -> Recipe:
@@ -61,6 +71,24 @@ def from_recipe(recipe: dict[str, Any], arrays: dict[str, np.ndarray]) -> Repres
             raise ModelFileError(
                 f"This lineal cannot make the features {name!r}, version {version}. Upgrade lineal."
             )
-        return _kind(name)._restore(recipe["settings"], arrays)
+        settings = recipe["settings"]
+        if name != Joined.name:
+            return _kind(name)._restore(settings, arrays)
+        parts = [
+            from_recipe(part, under(f"{index}.", arrays)) for index, part in enumerate(settings["parts"])
+        ]
+        return Joined.from_fitted(parts, settings["scales"])
     except (KeyError, TypeError) as error:
         raise ModelFileError(f"The saved feature recipe is damaged ({error}).") from error
+
+
+def same_recipe(first: Recipe, second: Recipe) -> bool:
+    (settings, arrays), (other_settings, other_arrays) = first, second
+    return json.dumps(settings, sort_keys=True) == json.dumps(other_settings, sort_keys=True) and all(
+        np.array_equal(array, other_arrays.get(name, ())) for name, array in arrays.items()
+    )
+
+
+def under(prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The arrays whose names start with `prefix`, without it."""
+    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}

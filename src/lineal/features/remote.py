@@ -2,12 +2,12 @@
 
 import os
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -15,8 +15,7 @@ from lineal import progress
 from lineal.data.decode import Images
 from lineal.features.extraction import WINDOW, Extraction
 
-if TYPE_CHECKING:
-    from lineal.features.base import Representation
+Extract = Callable[[Images], Extraction]
 
 client: ContextVar[Any] = ContextVar("client", default=None)
 
@@ -30,9 +29,9 @@ def extracting_on(cluster: Any) -> Iterator[None]:
         client.reset(token)
 
 
-def _extract(wrapped: "list[Representation]", images: Images, cache: bool) -> Extraction:
+def _extract(wrapped: list[Extract], images: Images) -> Extraction:
     with extracting_on(None):
-        return wrapped[0].extract(images, cache)
+        return wrapped[0](images)
 
 
 def _anywhere(images: Images) -> Images:
@@ -44,19 +43,17 @@ def _anywhere(images: Images) -> Images:
     ]
 
 
-def stream(
-    representation: "Representation", images: Images, cache: bool
-) -> Generator[Extraction, None, None]:
-    """The same pieces as `representation.stream`, with a few in flight for each worker."""
+def stream(extract: Extract, images: Images) -> Generator[Extraction, None, None]:
+    """`extract` of each window of images, in order, with a few in flight for each worker."""
     cluster = client.get()
-    shared = cluster.submit(list, (representation,), pure=False)
+    shared = cluster.submit(list, (extract,), pure=False)
     starts, ahead = deque(range(0, len(images), WINDOW)), deque[tuple[int, Any]]()
     with progress.task("Extracting features", len(images)) as advance:
         while starts or ahead:
             while starts and len(ahead) < 3 * max(sum(cluster.nthreads().values()), 1):
                 start = starts.popleft()
                 part = _anywhere(images[start : start + WINDOW])
-                ahead.append((start, cluster.submit(_extract, shared, part, cache, pure=False)))
+                ahead.append((start, cluster.submit(_extract, shared, part, pure=False)))
             start, future = ahead.popleft()
             piece = future.result()
             advance(len(piece.kept) + len(piece.skipped))

@@ -5,7 +5,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from PIL import Image
-from sklearn.utils.validation import check_is_fitted
 
 from lineal import progress
 from lineal.data.dataset import Recipe
@@ -66,7 +65,7 @@ class Sift(Descriptor):
             opencv()
 
     def _start(self) -> None:
-        check_is_fitted(self, msg="Sift has no vocabulary yet. Call fit with the training images first.")
+        self._require_fitted()
         super()._start()
 
     def _learn(self, images: Images) -> None:
@@ -110,7 +109,7 @@ class Sift(Descriptor):
         return np.stack(batch)
 
     def _state(self) -> Recipe:
-        check_is_fitted(self)
+        self._require_fitted()
         return super()._state()[0], dict(vars(self.vocabulary_))
 
     @classmethod

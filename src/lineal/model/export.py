@@ -4,7 +4,7 @@ import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import onnx
@@ -18,9 +18,7 @@ from lineal.features.backbone.framing import Framing
 from lineal.features.backbone.networks import GraphNetwork
 from lineal.features.backbone.runtime import explained, open_session
 from lineal.features.pixels import Pixels
-
-if TYPE_CHECKING:
-    from lineal.classifier import ImageClassifier
+from lineal.model.fitted import Model
 
 ANTIALIAS_OPSET = 18
 # Pillow's grey is (r, g, b) @ LUMA / 65536, rounded. Float32 holds these sums exactly.
@@ -43,15 +41,15 @@ class Exported:
         return f"{self.path} holds {holds}. It takes {self.input}, and gives class probabilities."
 
 
-def export_model(model: "ImageClassifier", path: str | os.PathLike[str]) -> Exported:
+def export_model(model: Model, path: str | os.PathLike[str]) -> Exported:
     """Write the whole model if its features are pixels or an ONNX-run backbone, else the classifier alone."""
-    framing = _framing(model.representation_)
+    framing = _framing(model.representation)
     if framing:
         takes, tolerance = "a uint8 RGB image of any size, (height, width, 3)", IMAGE_TOLERANCE
         graph = _finished(_whole_model(model, framing), model, takes)
         difference = _check_images(graph, model, framing)
     else:
-        length = model.raw_weights()[0].shape[1]
+        length = model.n_features
         takes, tolerance = f"float32 features before preprocessing, (n, {length})", CLASSIFIER_TOLERANCE
         graph = _finished(_classifier_alone(model, length), model, takes)
         difference = _check_rows(graph, model)
@@ -74,34 +72,37 @@ def _framing(representation: Any) -> Framing | None:
     return None
 
 
-def _whole_model(model: "ImageClassifier", framing: Framing) -> Builder:
+def _whole_model(model: Model, framing: Framing) -> Builder:
     op = Builder()
-    representation: Any = model.representation_
+    representation: Any = model.representation
     pixels = _framed(op, framing, representation)
     if isinstance(representation, Pixels):
         features = op("Div", op("Reshape", op("Cast", pixels, to=FLOAT), [1, -1]), np.float32(255))
     else:
         features = op.include(_with_antialias(representation.network()), pixels, "features")
     probabilities = _probabilities(op, features, model, np.float32)
-    op.output("probabilities", op("Reshape", probabilities, [-1]), [len(model.classes_)])
+    op.output("probabilities", op("Reshape", probabilities, [-1]), [len(model.classes)])
     return op
 
 
-def _classifier_alone(model: "ImageClassifier", length: int) -> Builder:
+def _classifier_alone(model: Model, length: int) -> Builder:
     """In float64, since features of unknown origin may lie far from zero."""
     op = Builder()
     features = op("Cast", op.input("features", FLOAT, ["n", length]), to=onnx.TensorProto.DOUBLE)
     probabilities = op("Cast", _probabilities(op, features, model, np.float64), to=FLOAT)
-    op.output("probabilities", probabilities, ["n", len(model.classes_)])
+    op.output("probabilities", probabilities, ["n", len(model.classes)])
     return op
 
 
-def _probabilities(op: Builder, features: str, model: "ImageClassifier", dtype: type) -> str:
-    weights, bias = model.raw_weights()
-    if model.preprocessor_ is not None:  # centring first keeps large weights from cancelling
-        offset: np.ndarray = model.preprocessor_.offset_.astype(dtype)
+def _probabilities(op: Builder, features: str, model: Model, dtype: type) -> str:
+    weights, bias = model.affine
+    if model.normalizes:
+        norms = op("Sqrt", op("MatMul", op("Mul", features, features), np.ones((weights.shape[1], 1), dtype)))
+        features = op("Div", features, op("Max", norms, np.array(np.finfo(dtype).tiny)))
+    elif model.preprocessing is not None:  # centring first keeps large weights from cancelling
+        offset: np.ndarray = model.preprocessing.offset.astype(dtype)
         features, bias = op("Sub", features, offset), bias + weights @ offset
-    weights, bias = ((array / model.temperature_).astype(dtype) for array in (weights.T, bias))
+    weights, bias = ((array / model.temperature).astype(dtype) for array in (weights.T, bias))
     return op("Softmax", op("Add", op("MatMul", features, weights), bias))
 
 
@@ -149,9 +150,9 @@ def _with_antialias(network: GraphNetwork) -> onnx.ModelProto:
     return backbone
 
 
-def _finished(op: Builder, model: "ImageClassifier", takes: str) -> bytes:
+def _finished(op: Builder, model: Model, takes: str) -> bytes:
     op.model.doc_string = f'Takes {takes}. Gives probabilities, in the order of the metadata "classes".'
-    onnx.helper.set_model_props(op.model, {"classes": json.dumps(model.classes_.tolist(), default=str)})
+    onnx.helper.set_model_props(op.model, {"classes": json.dumps(model.classes.tolist(), default=str)})
     return op.model.SerializeToString()
 
 
@@ -161,21 +162,21 @@ def _run(graph: bytes, name: str, inputs: list[np.ndarray]) -> list[np.ndarray]:
         return [session.run(None, {name: value})[0] for value in inputs]
 
 
-def _difference(probabilities: Any, model: "ImageClassifier", features: np.ndarray) -> float:
-    return float(np.abs(probabilities - model.probabilities(model.scores_from_features(features))).max())
+def _difference(probabilities: Any, model: Model, features: np.ndarray) -> float:
+    return float(np.abs(probabilities - model.probabilities(model.scores(features))).max())
 
 
-def _check_rows(graph: bytes, model: "ImageClassifier") -> float:
+def _check_rows(graph: bytes, model: Model) -> float:
     """On rows whose scores are close together, where a fault shows in the probabilities."""
-    weights, bias = model.raw_weights()
+    weights, bias = model.affine
     scores = np.random.default_rng(0).standard_normal((32, len(bias)))
     rows = np.linalg.lstsq(weights, (scores - bias).T, rcond=1e-3)[0].T.astype(np.float32, order="C")
     return _difference(_run(graph, "features", [rows])[0], model, rows)
 
 
-def _check_images(graph: bytes, model: "ImageClassifier", framing: Framing) -> float:
+def _check_images(graph: bytes, model: Model, framing: Framing) -> float:
     """The resize is checked apart from the rest, as it may round a pixel the other way."""
-    representation: Any = model.representation_
+    representation: Any = model.representation
     representation._start()
     images = _test_images(framing.min_side)
     op = Builder()

@@ -2,8 +2,9 @@
 
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
@@ -11,11 +12,10 @@ import xxhash
 
 from lineal._support.files import replacing
 from lineal.errors import ModelFileError
-from lineal.features.recipes import from_recipe, to_recipe
-from lineal.preprocessing import Preprocessor
-
-if TYPE_CHECKING:
-    from lineal.classifier import ImageClassifier
+from lineal.features.choices import check_device, on_device
+from lineal.features.recipes import from_recipe, to_recipe, under
+from lineal.model.fitted import FitRecord, Model
+from lineal.preprocessing.feature_map import FeatureMap
 
 FORMAT_VERSION = 1
 Header = dict[str, Any]
@@ -27,61 +27,77 @@ _SETTINGS = (
     *("preprocess", "n_components", "loss", "penalty", "reg", "beta", "solver"),
     *("learning_rate", "batch_size", "epochs", "tol", "max_iter", "repeats", "random_state"),
 )
-_FIGURES = ("temperature", "reg", "objective", "gap")
+_FIGURES = ("reg", "objective", "gap")
 
 
-def write_model(model: "ImageClassifier", path: str | os.PathLike[str]) -> None:
+def write_model(model: Model, path: str | os.PathLike[str]) -> None:
     """Save what prediction needs, and the curves of the fit. No time, image path or test result goes in."""
-    recipe, learned = (None, {}) if model.representation_ is None else to_recipe(model.representation_)
-    preprocessor, weights = model.preprocessor_, model.class_weight
+    recipe, learned = (None, {}) if model.representation is None else to_recipe(model.representation)
+    record = model.record
+    weights, protocol = record.settings["class_weight"], record.settings["protocol"]
     header = {
-        "classes": model.classes_.tolist(),
+        "classes": model.classes.tolist(),
         "features": recipe,
-        "preprocess": model.preprocess_,
-        "n_train": model.n_train_,
-        "settings": {name: getattr(model, name) for name in _SETTINGS},
+        "preprocess": record.preprocess,
+        "n_train": record.n_train,
+        "settings": {name: record.settings[name] for name in _SETTINGS},
         "class_weight": list(weights.items()) if isinstance(weights, dict) else weights,
-        **({"protocol": model.protocol} if model.protocol else {}),
+        **({"protocol": protocol} if protocol else {}),
+        **({} if model.feature_names is None else {"feature_names": model.feature_names.tolist()}),
     }
     groups: dict[str, dict[str, Any]] = {
         "features": learned,
-        "preprocess": preprocessor.arrays() if preprocessor else {},
-        "cv": model.cv_results_,
-        "history": {name: values for name, values in model.history_.items() if name != "seconds"},
+        "preprocess": model.preprocessing.arrays() if model.preprocessing else {},
+        "cv": record.cv_results,
+        "history": {name: values for name, values in record.history.items() if name != "seconds"},
     }
-    arrays = {"coef": model.coef_, "intercept": model.intercept_, "training_digests": model.training_digests_}
-    arrays |= {name: np.array([getattr(model, f"{name}_")], np.float64) for name in _FIGURES}
+    figures = {"temperature": model.temperature} | {name: getattr(record, name) for name in _FIGURES}
+    arrays = {"coef": model.coef, "intercept": model.intercept, "training_digests": record.training_digests}
+    arrays |= {name: np.array([value], np.float64) for name, value in figures.items()}
     arrays |= {f"{group}.{name}": values for group, named in groups.items() for name, values in named.items()}
     write_file(path, header, arrays)
 
 
-def read_model(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The settings and the fitted attributes of a saved `ImageClassifier`."""
+def read_model(path: str | os.PathLike[str], device: str = "cpu") -> Model:
+    """The saved model, with its representation on `device`. Reading runs no code from the file."""
+    check_device(device)
     header, arrays = read_file(path)
-
-    def group(name: str) -> Arrays:
-        return {key.removeprefix(f"{name}."): arrays[key] for key in arrays if key.startswith(f"{name}.")}
-
     try:
-        recipe, method, weights = header["features"], header["preprocess"], header["class_weight"]
-        maps = group("preprocess")
-        fitted = {
-            "classes_": np.array(header["classes"]),
-            "representation_": recipe and from_recipe(recipe, group("features")),
-            "preprocess_": method,
-            "preprocessor_": Preprocessor.from_arrays(method, maps) if maps else None,
-            "n_train_": header["n_train"],
-            "cv_results_": group("cv"),
-            "history_": {name: values.tolist() for name, values in group("history").items()},
-            **{f"{name}_": arrays[name] for name in ("coef", "intercept", "training_digests")},
-            **{f"{name}_": arrays[name].item() for name in _FIGURES},
-        }
-        settings = {name: header["settings"][name] for name in _SETTINGS}
+        recipe, maps, names = header["features"], under("preprocess.", arrays), header.get("feature_names")
+        return Model(
+            classes=np.array(header["classes"]),
+            representation=recipe and on_device(from_recipe(recipe, under("features.", arrays)), device),
+            preprocessing=FeatureMap.from_arrays(header["preprocess"], maps) if maps else None,
+            coef=arrays["coef"],
+            intercept=arrays["intercept"],
+            temperature=arrays["temperature"].item(),
+            record=_read_record(header, arrays),
+            feature_names=None if names is None else np.array(names, object),
+        )
     except (KeyError, TypeError) as error:
         raise _damaged(path, f"{error} is missing or wrong") from error
+
+
+def _read_record(header: Header, arrays: Arrays) -> FitRecord:
+    settings, weights = {name: header["settings"][name] for name in _SETTINGS}, header["class_weight"]
     settings["class_weight"] = dict(weights) if isinstance(weights, list) else weights
     settings["protocol"] = header.get("protocol")
-    return settings, fitted
+    return FitRecord(
+        settings=settings,
+        preprocess=header["preprocess"],
+        n_train=header["n_train"],
+        training_digests=arrays["training_digests"],
+        history={name: values.tolist() for name, values in under("history.", arrays).items()},
+        cv_results=under("cv.", arrays),
+        **{name: arrays[name].item() for name in _FIGURES},
+    )
+
+
+def is_model_file(path: Path) -> bool:
+    """Whether lineal wrote this file, in any format version. Only its header is read."""
+    with suppress(safetensors.SafetensorError), safetensors.safe_open(path, framework="numpy") as file:
+        return _KEY in (file.metadata() or {})
+    return False
 
 
 def write_file(path: str | os.PathLike[str], header: Header, arrays: Arrays) -> None:

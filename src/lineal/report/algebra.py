@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from lineal.classifier import ImageClassifier
 from lineal.losses import LOSSES
+from lineal.model.fitted import Model
+from lineal.model.prediction import ranking
 from lineal.report.cases import Case, cases, probabilities_of, sample, wrong_rows
-from lineal.training.metrics import Scored, ranking
+from lineal.training.metrics import Scored
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Worked:
     losses: dict[str, float]
 
 
-def work_through(model: ImageClassifier, scored: Scored, row: int | None = None) -> Worked:
+def work_through(model: Model, scored: Scored, row: int | None = None) -> Worked:
     """By default, of a sample of images, the one whose true class has a probability closest to 0.55.
 
     Held-out mistakes are passed over, as the least sure of them tend to be wrongly labelled.
@@ -34,11 +35,11 @@ def work_through(model: ImageClassifier, scored: Scored, row: int | None = None)
         everything = np.arange(len(scored.labels))
         right = np.setdiff1d(everything, wrong_rows(scored))
         rows = sample(right if len(right) else everything, 200)
-        chances = probabilities_of(model, model.scores_from_features(scored.features[rows]))
+        chances = probabilities_of(model, model.scores(scored.features[rows]))
         row = int(rows[np.abs(chances[np.arange(len(rows)), scored.labels[rows]] - 0.55).argmin()])
     features, labels = np.asarray(scored.features[[row]], np.float64), scored.labels[[row]]
-    scores = model.scores_from_features(features)
-    x = features if model.preprocessor_ is None else model.preprocessor_.transform(features)
+    scores = model.scores(features)
+    x = features if model.preprocessing is None else model.preprocessing.apply(features)
     shown = ranking(scores, 5)[0]
     if labels[0] not in shown:
         shown[-1] = labels[0]
@@ -46,9 +47,9 @@ def work_through(model: ImageClassifier, scored: Scored, row: int | None = None)
     return Worked(
         case,
         x[0],
-        model.classes_[shown].tolist(),
-        model.coef_[shown],
-        model.intercept_[shown],
+        model.classes[shown].tolist(),
+        model.coef[shown],
+        model.intercept[shown],
         scores[0, shown],
         probabilities_of(model, scores)[0, shown],
         {name: float(loss.value(scores, labels)) for name, loss in LOSSES.items()},

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 
 from lineal._support.out_of_core import row_blocks
-from lineal.classifier import ImageClassifier
+from lineal.data import as_dataset
 from lineal.data.decode import Source
 from lineal.errors import LinealError
+from lineal.model.fitted import Model
 from lineal.training.metrics import Scored
+from lineal.training.results import Fitted, as_result, score_dataset
 
 
 @dataclass(frozen=True)
@@ -24,12 +26,13 @@ class Case:
     image: Source | None = field(repr=False, compare=False)
 
 
-def held_out(model: ImageClassifier, scored: Any = None) -> Scored:
-    """What figures are drawn from: `scored` or the labelled data, else the model's test set or validation."""
+def held_out(fitted: Fitted, scored: Any = None) -> tuple[Model, Scored]:
+    """The model, and the rows to draw: `scored` or the labelled data, else its test set or validation."""
+    result = as_result(fitted)
     if scored is not None and not isinstance(scored, Scored):
-        return model.score_data(scored)
-    if found := scored or model.testing_ or model.training_:
-        return found
+        scored = score_dataset(result.model, as_dataset(scored), getattr(fitted, "cache", True))
+    if found := scored or result.testing or result.training:
+        return result.model, found
     raise LinealError("A loaded model holds no images or features. Give it labelled data to show.")
 
 
@@ -42,13 +45,13 @@ def sample(rows: np.ndarray, count: int) -> np.ndarray:
     return np.sort(np.random.default_rng(0).choice(rows, min(count, len(rows)), replace=False))
 
 
-def probabilities_of(model: ImageClassifier, scores: np.ndarray) -> np.ndarray:
+def probabilities_of(model: Model, scores: np.ndarray) -> np.ndarray:
     """NaN for a hinge model that had no held-out images to fit its probabilities on."""
-    return np.full(scores.shape, np.nan) if np.isnan(model.temperature_) else model.probabilities(scores)
+    return model.probabilities(scores) if model.has_probabilities else np.full(scores.shape, np.nan)
 
 
-def cases(model: ImageClassifier, scored: Scored, rows: np.ndarray) -> list[Case]:
-    names, images, classes = scored.split.names, scored.split.images, model.classes_.tolist()
+def cases(model: Model, scored: Scored, rows: np.ndarray) -> list[Case]:
+    names, images, classes = scored.split.names, scored.split.images, model.classes.tolist()
     probabilities = probabilities_of(model, scored.scores[rows])
     return [
         Case(
@@ -72,13 +75,13 @@ def wrong_rows(scored: Scored) -> np.ndarray:
     return rows[np.argsort(-lead, kind="stable")]
 
 
-def worst_mistakes(model: ImageClassifier, scored: Scored, count: int) -> list[Case]:
+def worst_mistakes(model: Model, scored: Scored, count: int) -> list[Case]:
     return cases(model, scored, wrong_rows(scored)[:count])
 
 
-def highest_scoring(model: ImageClassifier, scored: Scored, count: int) -> dict[Any, list[Case]]:
+def highest_scoring(model: Model, scored: Scored, count: int) -> dict[Any, list[Case]]:
     """For each class, the images that it scores highest, whatever their label: at most `count` in all."""
-    classes, rows = model.classes_[:count].tolist(), scored_rows(scored)
+    classes, rows = model.classes[:count].tolist(), scored_rows(scored)
     each = min(6, count // len(classes), len(rows))
     best = [rows[np.argsort(-scored.scores[rows, k], kind="stable")[:each]] for k in range(len(classes))]
     found = cases(model, scored, np.concatenate(best))

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from lineal import progress
-from lineal._support.text import certificate
-from lineal.classifier import ImageClassifier
+from lineal._support.text import certificate, shareable_names, shared_folder
 from lineal.errors import LinealError
+from lineal.features.choices import names_of
+from lineal.model.fitted import Model
 from lineal.report import figures
 from lineal.report.algebra import work_through
 from lineal.report.cases import Case, held_out, highest_scoring, scored_rows, worst_mistakes
@@ -23,8 +24,8 @@ from lineal.report.pictures import class_templates, has_templates, thumbnails
 from lineal.report.rates import Rate, class_rates, headline_rates
 from lineal.report.robustness import measure_robustness
 from lineal.report.suspects import find_suspects
-from lineal.training.choices import names_of
 from lineal.training.metrics import Evaluation, Scored
+from lineal.training.results import Fitted, TrainingResult, as_result
 
 # These keep the page small for data of any size.
 _MOST_PICTURES = 240
@@ -42,7 +43,7 @@ class Card:
 
 
 def write_report(
-    model: ImageClassifier,
+    model: Fitted,
     path: str | os.PathLike[str],
     scored: Scored | None = None,
     *,
@@ -52,26 +53,21 @@ def write_report(
 
     A section that the data cannot fill is left out. `robustness=False` skips the slowest one.
     """
-    shown = held_out(model, scored) if scored or model.training_ else None
-    values = {
-        **(_robustness(model, shown) if robustness and shown and shown.split.images is not None else {}),
-        "model": model,
-        "features": " + ".join(PurePath(name).name for name in names_of(model.representation_)),
-        "validation": model.validation_ if shown is not model.training_ else None,
-    }
+    result = as_result(model)
+    shown = held_out(model, scored)[1] if scored or result.training else None
+    values = _robustness(result, shown) if robustness and shown and shown.split.images is not None else {}
     with progress.task("Writing the report"):
-        values |= _training(model) | _templates(model)
+        values |= _training(result, shown) | _templates(result.model)
         if shown:
-            values |= _views(model, shown) | _skipped(
-                [shown] if scored else [model.training_, model.testing_]
-            )
+            values |= _views(result.model, shown)
+            values |= _skipped([shown] if scored else [result.training, result.testing])
         if shown and len(scored_rows(shown)):
-            values |= _results(model, shown)
+            values |= _results(result.model, shown)
         write_page("report.html", path, **values)
 
 
-def _results(model: ImageClassifier, scored: Scored) -> dict[str, Any]:
-    results = scored.evaluation(model.classes_)
+def _results(model: Model, scored: Scored) -> dict[str, Any]:
+    results = scored.evaluation(model.classes)
     values = {
         "results": results,
         "headline": headline_rates(results),
@@ -96,7 +92,7 @@ def _confused_pairs(results: Evaluation) -> list[Rate]:
     return [Rate((classes[i], classes[j]), int(counts[i, j]), int(counts[i].sum())) for i, j in pairs[:12]]
 
 
-def _views(model: ImageClassifier, scored: Scored) -> dict[str, Any]:
+def _views(model: Model, scored: Scored) -> dict[str, Any]:
     worked = work_through(model, scored)
     columns = np.argsort(-np.abs(worked.weights[0] * worked.x), kind="stable")[:3]
     return {
@@ -108,7 +104,7 @@ def _views(model: ImageClassifier, scored: Scored) -> dict[str, Any]:
     }
 
 
-def _templates(model: ImageClassifier) -> dict[str, Any]:
+def _templates(model: Model) -> dict[str, Any]:
     def draw(smooth: bool) -> dict[Any, str]:
         found = class_templates(model, _MOST_PICTURES, smooth) if has_templates(model) else {}
         return {label: picture_address(image) for label, image in found.items()}
@@ -116,43 +112,45 @@ def _templates(model: ImageClassifier) -> dict[str, Any]:
     return {"templates": draw(smooth=True), "raw_templates": draw(smooth=False)}
 
 
-def _training(model: ImageClassifier) -> dict[str, Any]:
+def _training(result: TrainingResult, shown: Scored | None) -> dict[str, Any]:
+    model = result.model
     values: dict[str, Any] = {
+        "model": model,
+        "record": model.record,
+        "features": " + ".join(PurePath(name).name for name in names_of(model.representation)),
+        "training_validation": result.validation,
+        "validation": result.validation if shown is not result.training else None,
         "convergence": figure_address(figures.convergence, model),
-        "certificate": certificate(model.objective_, model.gap_),
+        "certificate": certificate(model.record.objective, model.record.gap),
     }
-    if has_validation_curve(model):
+    if has_validation_curve(model.record.cv_results):
         values["validation_curve"] = figure_address(figures.validation_curve, model)
-    if model.training_ and model.validation_:
-        suspects = find_suspects(model)
-        values |= {"suspects": _cards(model.training_, suspects[:_MOST_LISTED]), "n_suspects": len(suspects)}
+    if result.training and result.validation:
+        suspects = find_suspects(result)
+        values |= {"suspects": _cards(result.training, suspects[:_MOST_LISTED]), "n_suspects": len(suspects)}
     return values
 
 
-def _robustness(model: ImageClassifier, scored: Scored) -> dict[str, Any]:
+def _robustness(result: TrainingResult, scored: Scored) -> dict[str, Any]:
     try:
-        trials = measure_robustness(model, scored)
+        trials = measure_robustness(result, scored)
     except LinealError as error:
-        return {"no_trials": str(error).replace(_folder(scored), "")}
+        return {"no_trials": str(error).replace(shared_folder(scored.split.names), "")}
     return {"trials": [(trial.rate, trial.example and picture_address(trial.example)) for trial in trials]}
 
 
 def _skipped(parts: Sequence[Scored | None]) -> dict[str, Any]:
-    folders = [(_folder(part), part.skipped) for part in parts if part]
-    skipped = [(name.removeprefix(folder), why) for folder, entries in folders for name, why in entries]
+    skipped: list[tuple[str, str]] = []
+    for part in filter(None, parts):
+        names = shareable_names([name for name, _ in part.skipped], shared_folder(part.split.names))
+        skipped += zip(names, (reason for _, reason in part.skipped), strict=True)
     return {"skipped": skipped[:_MOST_LISTED], "n_skipped": len(skipped)}
 
 
 def _cards(scored: Scored, cases: Sequence[Case]) -> list[Card]:
-    folder = _folder(scored)
+    names = shareable_names([case.name for case in cases], shared_folder(scored.split.names))
     pictures = thumbnails([case.image for case in cases[:_MOST_PICTURES]])
     return [
-        Card(case, case.name.removeprefix(folder), picture_address(picture) if picture else None)
-        for case, picture in zip_longest(cases, pictures)
+        Card(case, name, picture_address(picture) if picture else None)
+        for case, name, picture in zip_longest(cases, names, pictures)
     ]
-
-
-def _folder(scored: Scored) -> str:
-    """The folder that holds all the images, with its closing separator."""
-    shared = os.path.commonprefix([*scored.split.names, *(name for name, _ in scored.skipped)])  # noqa: RUF071
-    return shared[: max(shared.rfind("/"), shared.rfind("\\")) + 1]

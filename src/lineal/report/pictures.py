@@ -8,10 +8,10 @@ from PIL import Image
 from scipy.ndimage import gaussian_filter
 
 from lineal._support.parallel import all_cores
-from lineal.classifier import ImageClassifier
 from lineal.data.decode import Source, content_of, header_of, open_image, quiet_decoders
 from lineal.errors import DataError, LinealError
 from lineal.features.pixels import Pixels
+from lineal.model.fitted import Model
 
 SIDE = 160
 
@@ -45,24 +45,24 @@ def shrink(image: Image.Image, side: int) -> Image.Image:
     return image.resize(size, reducing_gap=2)
 
 
-def has_templates(model: ImageClassifier) -> bool:
-    return isinstance(model.representation_, Pixels)
+def has_templates(model: Model) -> bool:
+    return isinstance(model.representation, Pixels)
 
 
-def class_templates(model: ImageClassifier, count: int, smooth: bool) -> dict[Any, Image.Image]:
+def class_templates(model: Model, count: int, smooth: bool) -> dict[Any, Image.Image]:
     """The first classes' weights on raw pixels. Grey is zero, and each class has its own contrast.
 
     `smooth` blurs them by 1/32 of the side, since under a weak penalty fine noise hides the shapes.
     """
-    pixels = getattr(model, "representation_", None)
+    pixels = model.representation
     if not isinstance(pixels, Pixels):
         raise LinealError(
-            "Only an ImageClassifier of pixel features has templates. For other features, draw `top_images`."
+            "Only a model of pixel features has templates. For other features, draw `top_images`."
         )
     width, height = pixels.size_
     blur = (height / 32, width / 32, 0) if smooth else 0
     templates = {}
-    for label, row in zip(model.classes_[:count].tolist(), model.raw_weights()[0], strict=False):
+    for label, row in zip(model.classes[:count].tolist(), model.affine[0], strict=False):
         weights = gaussian_filter(row.reshape(height, width, -1), blur)
         sizes = np.abs(weights)
         limit = np.quantile(sizes, 0.999) or sizes.max() or 1.0

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
-from lineal.classifier import ImageClassifier
+from lineal.model.fitted import Model
 from lineal.report.cases import sample
 from lineal.training.metrics import Scored
 
@@ -26,17 +26,17 @@ class Plane:
     agreement: float
 
 
-def find_plane(model: ImageClassifier, scored: Scored) -> Plane:
+def find_plane(model: Model, scored: Scored) -> Plane:
     """A plane for samples of the six largest classes."""
     counts = np.bincount(scored.labels)
     shown = np.argsort(-counts, kind="stable")[:6]
     rows = np.concatenate([sample(np.flatnonzero(scored.labels == k), 480 // len(shown)) for k in shown])
-    features, labels = np.asarray(scored.features[rows], np.float64), scored.labels[rows]
-    scores = model.scores_from_features(features).astype(np.float64)
+    features, labels = model.normalized(scored.features[rows]), scored.labels[rows]
+    scores = model.scores(scored.features[rows])
     points = _coordinates(features, scores, labels)
     design = np.column_stack([np.ones(len(rows)), points])
     frame = np.linalg.pinv(design) @ features
-    weights, bias = model.raw_weights()
+    weights, bias = model.affine
     plane_scores = frame @ weights.T
     plane_scores[0] += bias
     agreement = np.mean((design @ plane_scores).argmax(1) == scores.argmax(1))

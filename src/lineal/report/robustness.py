@@ -6,22 +6,23 @@ from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image
-from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import make_pipeline
 
 from lineal import progress
 from lineal._support.out_of_core import take_rows
 from lineal._support.parallel import all_cores
-from lineal.classifier import ImageClassifier
 from lineal.data.decode import Source, open_image, quiet_decoders
 from lineal.errors import LinealError
 from lineal.linear.estimators import LinearClassifier
+from lineal.preprocessing.estimator import Preprocessor
 from lineal.report.cases import held_out, sample
 from lineal.report.perturbations import PERTURBATIONS
 from lineal.report.pictures import shrink, thumbnail
 from lineal.report.rates import Rate
 from lineal.training.metrics import Scored
+from lineal.training.results import Fitted, TrainingResult, as_result
+from lineal.training.settings import solver_settings
 
 _SAMPLE, _CHEAP_SAMPLE, _CHEAP = 100, 400, ("pixels", "hog")
 _CHUNK = 20
@@ -29,24 +30,24 @@ Predict = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
-class Trial:
+class Robustness:
     """The accuracy under one perturbation, and a thumbnail of what it does."""
 
     rate: Rate
     example: Image.Image | None
 
 
-def measure_robustness(model: ImageClassifier, scored: Scored | None = None) -> list[Trial]:
+def measure_robustness(model: Fitted, scored: Scored | None = None) -> list[Robustness]:
     """Accuracy on one sample of images: unchanged first, then under each perturbation.
 
     After cross-validation the model has seen every image, so a copy is fitted without the sample.
     """
-    scored = held_out(model, scored)
-    representation, images = model.representation_, scored.split.images
+    result, (_, scored) = as_result(model), held_out(model, scored)
+    representation, images = result.model.representation, scored.split.images
     if representation is None or images is None:
         raise LinealError("Robustness is measured on images, and this data holds only features.")
-    rows, predict = _unseen(model, scored, _CHEAP_SAMPLE if representation.name in _CHEAP else _SAMPLE)
-    labels = model.classes_[scored.labels]
+    rows, predict = _unseen(result, scored, _CHEAP_SAMPLE if representation.name in _CHEAP else _SAMPLE)
+    labels = result.model.classes[scored.labels]
     correct = np.zeros(1 + len(PERTURBATIONS), int)
     correct[0] = np.sum(predict(scored.features[rows]) == labels[rows])
     with progress.task("Measuring robustness", len(rows)) as advance:
@@ -54,12 +55,13 @@ def measure_robustness(model: ImageClassifier, scored: Scored | None = None) -> 
             with quiet_decoders(), all_cores(len(chunk)) as threads:
                 versions = list(threads.map(lambda row: _versions(images[row], row), chunk))
             with progress.reporting(None):
-                features = representation.transform([image for each in versions for image in each[1:]])
+                changed = [image for each in versions for image in each[1:]]
+                features = representation.extract(changed, cache=False, strict=True).features
             right = predict(features).reshape(len(chunk), -1) == labels[chunk, None]
             correct[1:] += right.sum(0)
             advance(len(chunk))
     return [
-        Trial(Rate(name, int(count), len(rows)), thumbnail(example))
+        Robustness(Rate(name, int(count), len(rows)), thumbnail(example))
         for name, count, example in zip(["unchanged", *PERTURBATIONS], correct, versions[0], strict=True)
     ]
 
@@ -69,23 +71,21 @@ def _versions(source: Source, seed: int) -> list[Image.Image]:
     return [image, *(change(image, rng) for change in PERTURBATIONS.values())]
 
 
-def _unseen(model: ImageClassifier, scored: Scored, count: int) -> tuple[np.ndarray, Predict]:
+def _unseen(result: TrainingResult, scored: Scored, count: int) -> tuple[np.ndarray, Predict]:
     """Up to `count` rows, and a classifier of features that was trained on none of them or their groups."""
-    digests = scored.split.digests
+    model, digests = result.model, scored.split.digests
     assert digests is not None
-    if len(rows := np.flatnonzero(~np.isin(digests, model.training_digests_))):
-        return sample(rows, count), lambda X: model.classes_[model.scores_from_features(X).argmax(1)]
+    if len(rows := np.flatnonzero(~np.isin(digests, model.record.training_digests))):
+        return sample(rows, count), lambda X: model.classes[model.scores(X).argmax(1)]
     groups = digests if scored.groups is None else scored.groups
     one_of_each = groups[np.unique(scored.labels, return_index=True)[1]]
     rows = sample(np.flatnonzero(~np.isin(groups, one_of_each)), min(count, len(digests) // 5))
-    if scored is not model.training_ or model.validation_ is None or not len(rows):
+    if scored is not result.training or result.validation is None or not len(rows):
         raise LinealError("Robustness is measured on held-out images, and there are too few.")
     rest = np.flatnonzero(~np.isin(groups, groups[rows]))
-    settings = {
-        name: getattr(model, name) for name in LinearClassifier().get_params() if hasattr(model, name)
-    }
-    classifier = LinearClassifier(**settings).set_params(reg=model.reg_)
-    copy = make_pipeline(model.preprocessor_ and clone(model.preprocessor_), classifier)
+    record = model.record
+    preprocessor = model.preprocessing and Preprocessor(record.preprocess, record.settings["n_components"])
+    copy = make_pipeline(preprocessor, LinearClassifier(reg=record.reg, **solver_settings(record.settings)))
     # A warning from this copy would read as one about the model, which gives its own.
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         return rows, copy.fit(take_rows(scored.features, rest), scored.split.labels[rest]).predict

@@ -9,21 +9,22 @@ model's own doubt explains are not blamed on the labels.
 import numpy as np
 
 from lineal._support.out_of_core import row_blocks
-from lineal.classifier import ImageClassifier
 from lineal.errors import LinealError
 from lineal.linear.probability import probabilities
 from lineal.report.cases import Case, cases, sample, scored_rows, wrong_rows
+from lineal.training.results import Fitted, as_result
 
 _SHARPNESS = np.geomspace(0.25, 32, 22)  # For scores of unit spread.
 _LEAST_SHARE = 0.01  # Real labels are seldom cleaner.
 
 
-def find_suspects(model: ImageClassifier) -> list[Case]:
+def find_suspects(model: Fitted) -> list[Case]:
     """The training images that are probably mislabelled, the likeliest first."""
-    training = model.training_
+    result = as_result(model)
+    training = result.training
     if training is None:
         raise LinealError("A loaded model holds no training scores. Look for suspects right after `fit`.")
-    wrong, n_classes = wrong_rows(training), len(model.classes_)
+    wrong, n_classes = wrong_rows(training), len(result.model.classes)
     if not len(wrong):
         return []
     rows = sample(scored_rows(training), max(1_000_000 // n_classes, 2000))
@@ -31,7 +32,7 @@ def find_suspects(model: ImageClassifier) -> list[Case]:
     chance = _chance_of_label(training.scores[wrong], training.labels[wrong], sharpness)
     # The label is wrong if it was drawn at random and missed the true class.
     is_suspect = share / n_classes * (1 - chance) > (1 - share + share / n_classes) * chance
-    return cases(model, training, wrong[is_suspect])
+    return cases(result.model, training, wrong[is_suspect])
 
 
 def _chance_of_label(scores: np.ndarray, labels: np.ndarray, sharpness: float) -> np.ndarray:

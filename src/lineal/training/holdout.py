@@ -2,22 +2,32 @@
 
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
+from lineal._support.text import listing
 from lineal.data import Dataset
-from lineal.errors import DataError, LinealError
+from lineal.errors import DataError, LinealError, warn
 from lineal.features.pixels import Pixels
 from lineal.linear.selection.folds import make_folds
-from lineal.training.samples import Sample, as_dataset, listing, warn
+from lineal.training.samples import Sample
+
+HeldOut = Dataset | float | None
+"""Images to hold out, or the fraction of the training images to."""
 
 
 @dataclass(frozen=True)
 class Division:
+    """The rows of one run, by their role."""
+
     train: Sample
     val: Sample | None
     test: Sample | None
+
+    def with_test_fraction(self, fraction: float, seed: int, cache: bool) -> Self:
+        train, test = _set_aside(self.train, fraction, seed, cache)
+        return replace(self, train=train, test=test)
 
 
 def check_fraction(value: Any, role: str) -> None:
@@ -25,8 +35,9 @@ def check_fraction(value: Any, role: str) -> None:
         raise LinealError(f"A {role} fraction lies between 0 and 1, such as 0.2, not {value}.")
 
 
-def divide(dataset: Dataset, val: Any, test: Any, groups: Any, seed: int, cache: bool) -> Division:
-    """`val` and `test` replace the data set's own splits. A `val` fraction is left to cross-validation."""
+def divide(dataset: Dataset, val: HeldOut, test: HeldOut, groups: Any) -> Division:
+    """`val` and `test` replace the data set's own splits. A fraction is left for later."""
+    dataset.require_one_label()
     if dataset.train is None:
         raise DataError(
             f"There is nothing to train on: the data has only {' and '.join(dataset.splits)} images."
@@ -35,13 +46,10 @@ def divide(dataset: Dataset, val: Any, test: Any, groups: Any, seed: int, cache:
         raise DataError(
             f"There are {len(dataset.train):,} training images, but groups has shape {np.shape(groups)}."
         )
-    train = Sample(dataset.train, "training", None if groups is None else np.asarray(groups))
-    check_classes(train)
-    validation = _held_out(dataset, val, "val", "validation")
-    testing = _held_out(dataset, test, "test", "test")
-    if isinstance(test, Real):
-        train, testing = _set_aside(train, float(test), seed, cache)
-    return Division(train, validation, testing)
+    train = Sample(dataset.train, "training", dataset.train.groups if groups is None else np.asarray(groups))
+    return Division(
+        train, _held_out(dataset, val, "val", "validation"), _held_out(dataset, test, "test", "test")
+    )
 
 
 def check_classes(train: Sample) -> np.ndarray:
@@ -67,12 +75,12 @@ def warn_of_conflicts(train: Sample) -> None:
         )
 
 
-def _held_out(dataset: Dataset, given: Any, name: str, role: str) -> Sample | None:
-    if isinstance(given, Real):
-        return None
+def _held_out(dataset: Dataset, given: HeldOut, name: str, role: str) -> Sample | None:
     if given is None:
         return Sample(dataset.splits[name], role) if name in dataset.splits else None
-    splits = as_dataset(given).splits
+    if not isinstance(given, Dataset):
+        return None
+    splits = given.require_one_label().splits
     if name not in splits and len(splits) > 1:
         raise DataError(f"The {role} data has the splits {listing(splits)}. Give just one of them.")
     return Sample(splits.get(name, next(iter(splits.values()))), role)
@@ -84,10 +92,10 @@ def _set_aside(sample: Sample, fraction: float, seed: int, cache: bool) -> tuple
     Copies are found through thumbnails, because the real representation may learn from the images.
     """
     if sample.split.features is None:
-        sample = sample.described(Pixels(size=1, color=True), cache)
+        sample = sample.with_features(Pixels(size=1, color=True), cache)
         sample = replace(sample, split=replace(sample.split, features=None))
     else:
-        sample = sample.described(None, cache)
+        sample = sample.with_features(None, cache)
     folds = make_folds(fraction, sample.split.labels, groups=sample.fold_groups(), seed=seed)
     if not folds or not len(folds[0][1]):
         raise DataError(f"There are too few different images to set {fraction:.0%} aside for testing.")

@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from html import escape
 from math import sqrt
 from statistics import NormalDist
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from lineal._support.out_of_core import row_blocks
+from lineal._support.text import counted, plain
+from lineal.data import Split
 from lineal.errors import DataError
-
-if TYPE_CHECKING:
-    from lineal.data import Split
 
 Skipped = Sequence[tuple[str, str]]
 
@@ -23,11 +23,6 @@ def wilson_interval(correct: int, n: int) -> tuple[float, float]:
     centre = (correct + z * z / 2) / (n + z * z)
     half = z * sqrt(correct * (n - correct) / n + z * z / 4) / (n + z * z)
     return (centre - half if correct else 0.0), (centre + half if correct < n else 1.0)
-
-
-def ranking(scores: np.ndarray, k: int) -> np.ndarray:
-    """The class indices of each row's `k` highest scores, best first."""
-    return np.argsort(-scores, axis=1, kind="stable")[:, :k]
 
 
 def skipped_json(skipped: Skipped) -> list[dict[str, str]]:
@@ -125,12 +120,27 @@ class Evaluation:
     def __repr__(self) -> str:
         return f"Evaluation({self.source!r}, n={self.n}, top1={self.top1:.4f}, top5={self.top5:.4f})"
 
+    def _repr_html_(self) -> str:
+        """What a notebook shows: the accuracy, and the classes from the weakest up."""
+        low, high = self.top1_interval
+        tested = [(label, found) for label, found in self.per_class.items() if found.n]
+        rows = "".join(
+            f"<tr><td>{escape(plain(label))}<td>{found.n:,}<td>{found.recall:.1%}"
+            f"<td>{'' if found.precision is None else format(found.precision, '.1%')}"
+            for label, found in sorted(tested, key=lambda pair: pair[1].correct / pair[1].n)
+        )
+        return (  # The two classes keep Jupyter from reading a "$" in a name as a formula.
+            f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{self.top1:.1%}</b> correct on '
+            f"{counted(self.n, 'image')} ({escape(self.source)}; 95% interval {low:.1%} to {high:.1%})</p>"
+            f"<table><tr><th>Class<th>Images<th>Recall<th>Precision{rows}</table></div>"
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Scored:
     """Images with their features (n, d), class indices (n,) and scores (n, K); a NaN row has no score."""
 
-    split: "Split"
+    split: Split
     features: np.ndarray
     labels: np.ndarray
     scores: np.ndarray
@@ -155,7 +165,7 @@ class Scored:
 
 
 def _ranks(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """How many classes come before each row's true one in `ranking`, found without sorting."""
+    """How many classes come before each row's true one, found without sorting."""
     true = np.take_along_axis(scores, labels[:, None], axis=1)
     earlier = np.arange(scores.shape[1]) < labels[:, None]
     return ((scores > true) | ((scores == true) & earlier)).sum(1)

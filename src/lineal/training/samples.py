@@ -1,59 +1,19 @@
 """Labelled rows on their way to the classifier, with an account of those that were left out."""
 
-import json
-import os
 import unicodedata
-import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.validation import FLOAT_DTYPES, check_array
 
-from lineal import data as datasets
-from lineal._support.out_of_core import require_finite, stack_rows, take_rows
-from lineal.data import Dataset, Split
+from lineal._support.out_of_core import stack_rows, take_rows
+from lineal._support.text import listing
+from lineal.data import Split
 from lineal.data.digests import row_digests
-from lineal.data.feature_file import holds_features, read_rows
-from lineal.errors import DataError, LinealWarning
+from lineal.errors import DataError, warn
 from lineal.features.base import Representation
-from lineal.features.recipes import to_recipe
-
-
-def as_dataset(data: Any, labels: Any = None) -> Dataset:
-    """A path or name, a `Dataset`, a `Split`, or images (or features) with their labels."""
-    if labels is not None and getattr(data, "ndim", None) == 2:
-        return Dataset(_labelled_features(data, labels))
-    if labels is not None:
-        return Dataset(datasets.labelled(data, labels))
-    if isinstance(data, Dataset):
-        return data
-    if isinstance(data, Split):
-        return Dataset(data)
-    if isinstance(data, str | os.PathLike):
-        return datasets.open_data(data)
-    if isinstance(data, tuple) and len(data) == 2 and not isinstance(data[1], str | os.PathLike):
-        return as_dataset(*data)
-    raise DataError("These images have no labels. Pass labels with them, or the path of a labelled folder.")
-
-
-def _labelled_features(X: Any, labels: Any) -> Split:
-    X = X if isinstance(X, np.memmap) else check_array(X, dtype=FLOAT_DTYPES, ensure_all_finite=False)
-    require_finite(X)
-    blanks: list[Any] = [None] * len(X)
-    return Split(datasets.labelled(blanks, labels).labels, features=X)
-
-
-def listing(names: Iterable[Any], most: int = 5) -> str:
-    """The first few names, quoted so that a control character in one stays harmless."""
-    quoted = [repr(str(name)) for name in names]
-    return ", ".join(quoted[:most]) + (f" and {len(quoted) - most:,} more" if len(quoted) > most else "")
-
-
-def warn(message: str) -> None:
-    warnings.warn(message, LinealWarning, stacklevel=3)
+from lineal.model.prediction import require_compatible, require_representation
 
 
 def warn_of_skipped(skipped: Sequence[tuple[str, str]], images: str) -> None:
@@ -129,24 +89,9 @@ class Sample:
             known = self.keep(np.flatnonzero(indices >= 0), skipped)
         return replace(known, split=replace(known.split, labels=classes[indices[indices >= 0]]))
 
-    def check_fits(self, representation: Representation | None) -> None:
-        """Refuse rows that cannot give the features which `representation` stands for."""
-        if self.split.features is None:
-            require_representation(representation)
-        elif representation is not None and self.split.recipe is not None:
-            (ours, our_arrays), (theirs, their_arrays) = to_recipe(representation), self.split.recipe
-            same_arrays = all(
-                np.array_equal(our_arrays[key], their_arrays.get(key, ())) for key in our_arrays
-            )
-            if _plain(ours) != _plain(theirs) or not same_arrays:
-                raise DataError(
-                    f"The saved {self.role} features were not made in the same way as the model's. "
-                    "Give the images instead, or embed all the splits in one run."
-                )
-
-    def described(self, representation: Representation | None, cache: bool) -> Self:
+    def with_features(self, representation: Representation | None, cache: bool) -> Self:
         """With features and digests, and without the images that cannot be read."""
-        self.check_fits(representation)
+        require_compatible(self.split, representation, self.role)
         if self.split.features is not None:
             digests = row_digests(self.features) if self.split.digests is None else self.digests
             return replace(self, split=replace(self.split, digests=digests))
@@ -183,7 +128,7 @@ class Sample:
         return len(rows)
 
     def followed_by(self, other: "Sample") -> Self:
-        """The rows of two described samples."""
+        """The rows of two samples that have features."""
         first, second = self.split, other.split
         split = Split(
             np.concatenate([first.labels, second.labels]),
@@ -192,30 +137,4 @@ class Sample:
             digests=np.concatenate([self.digests, other.digests]),
             paths=first.names + second.names,
         )
-        return replace(self, split=split, groups=None)
-
-
-def held_out_sample(data: Any, labels: Any = None) -> Sample:
-    """The test split of `data` if it has one, else the validation split, else all of it."""
-    splits = as_dataset(data, labels).splits
-    name = next(name for name in ("test", "val", "train") if name in splits)
-    return Sample(splits[name], "validation" if name == "val" else "test")
-
-
-def saved_rows(path: str | os.PathLike[str]) -> Sample | None:
-    """The rows to predict, if `path` holds saved features. They need no labels."""
-    return Sample(read_rows(Path(path)), "input") if holds_features(Path(path)) else None
-
-
-def require_representation(representation: Representation | None) -> Representation:
-    if representation is None:
-        raise DataError(
-            "This model comes from saved features that do not say how they were made, so it cannot read "
-            "images. Give it an (n, d) array of features, or train it on images or on a file from "
-            "`lineal embed`."
-        )
-    return representation
-
-
-def _plain(recipe: dict[str, Any]) -> str:
-    return json.dumps(recipe, sort_keys=True)
+        return replace(self, split=split, groups=None, skipped=[*self.skipped, *other.skipped])

@@ -45,7 +45,11 @@ def _mapped_rows(path: str, offset: int, dtype: np.dtype, shape: tuple[int, ...]
 
 
 def spread(X: np.ndarray) -> Any:
-    """X as a Dask array. Workers map a whole feature file themselves; other rows are sent to them once."""
+    """X as a Dask array. Workers map a whole feature file themselves.
+
+    Other rows travel inside their tasks, which the scheduler keeps, so a lost worker's can be sent again.
+    Scattered rows could not: Dask's memory manager deletes their spare copies.
+    """
     import dask.array
     import distributed
 
@@ -53,13 +57,13 @@ def spread(X: np.ndarray) -> Any:
     height = min(_CHUNK_BYTES // X[0].nbytes, -(-len(X) // sum(client.nthreads().values())))
     parts = slices(len(X), height)
     if isinstance(X, np.memmap) and X.filename and isinstance(X.base, mmap.mmap) and X.flags.c_contiguous:
-        read = partial(_mapped_rows, str(X.filename), X.offset, X.dtype, X.shape)
-        futures = [
-            client.submit(read, part, workers=[worker], allow_other_workers=True, pure=False)
-            for part, worker in zip(parts, cycle(client.nthreads()), strict=False)
-        ]
+        tasks = [partial(_mapped_rows, str(X.filename), X.offset, X.dtype, X.shape, part) for part in parts]
     else:
-        futures = client.scatter([np.asarray(X[part]) for part in parts], hash=False)
-        client.replicate(futures, n=2)
+        tasks = [partial(np.asarray, np.asarray(X[part])) for part in parts]
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": 2 * _CHUNK_BYTES}):
+        futures = [
+            client.submit(task, workers=[worker], allow_other_workers=True, pure=False)
+            for task, worker in zip(tasks, cycle(client.nthreads()), strict=False)
+        ]
     shapes = [(part.stop - part.start, X.shape[1]) for part in parts]
     return dask.array.concatenate(list(map(partial(dask.array.from_delayed, dtype=X.dtype), futures, shapes)))

@@ -7,6 +7,7 @@ Without it a fitted model shows its test set, or else its validation.
 from lineal.report.figures.curves import convergence, validation_curve
 from lineal.report.figures.galleries import mistakes, suspects, templates, top_images
 from lineal.report.figures.results import accuracy, confusion, per_class, robustness
+from lineal.report.figures.teaching import decision_regions, solver_curves
 from lineal.report.figures.views import algebra, plane
 
 __all__ = [
@@ -14,10 +15,12 @@ __all__ = [
     "algebra",
     "confusion",
     "convergence",
+    "decision_regions",
     "mistakes",
     "per_class",
     "plane",
     "robustness",
+    "solver_curves",
     "suspects",
     "templates",
     "top_images",

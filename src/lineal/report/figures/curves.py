@@ -6,21 +6,29 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
 
-from lineal.classifier import ImageClassifier
 from lineal.errors import LinealError
+from lineal.model.fitted import Model
 from lineal.report.figures.style import BLUE, ORANGE, panels
+from lineal.training.results import Fitted, TrainingResult, as_result
 
 
-def has_validation_curve(model: ImageClassifier) -> bool:
-    return bool(model.cv_results_) and bool(np.isfinite(model.cv_results_["mean_accuracy"]).any())
+def has_validation_curve(cv_results: dict[str, np.ndarray]) -> bool:
+    return bool(cv_results) and bool(np.isfinite(cv_results["mean_accuracy"]).any())
 
 
-def validation_curve(model: ImageClassifier) -> Figure:
+def _recorded(model: Any, name: str) -> Any:
+    """A field of the fit's record. The linear estimators have these too, so their curves can be drawn."""
+    is_value = isinstance(model, Model | TrainingResult)
+    return getattr(as_result(model).model.record, name) if is_value else getattr(model, f"{name}_")
+
+
+def validation_curve(model: Fitted) -> Figure:
     """Held-out accuracy over `reg`, with each fold and their standard deviation; held-out loss below."""
-    if not has_validation_curve(model):
+    cv_results, reg = _recorded(model, "cv_results"), _recorded(model, "reg")
+    if not has_validation_curve(cv_results):
         raise LinealError("This model has no validation curve, as no image was held out.")
-    reached = np.isfinite(model.cv_results_["mean_accuracy"])
-    results = {name: np.asarray(values)[reached] for name, values in model.cv_results_.items()}
+    reached = np.isfinite(cv_results["mean_accuracy"])
+    results = {name: np.asarray(values)[reached] for name, values in cv_results.items()}
     regs, mean, spread = results["reg"], results["mean_accuracy"], results["std_accuracy"]
     figure, (upper, lower) = panels(5, 4.2, rows=2)
     upper.fill_between(regs, mean - spread, np.minimum(mean + spread, 1), color=BLUE, alpha=0.15, lw=0)
@@ -35,14 +43,14 @@ def validation_curve(model: ImageClassifier) -> Figure:
         lower.xaxis.set_minor_locator(NullLocator())
     lower.xaxis.set_major_formatter("{x:g}")
     for axes in (upper, lower):
-        chosen = axes.axvline(model.reg_, color=ORANGE, linestyle="--", linewidth=1.2)
-    lower.legend([chosen], [f"reg = {model.reg_:.3g}"], frameon=False)
+        chosen = axes.axvline(reg, color=ORANGE, linestyle="--", linewidth=1.2)
+    lower.legend([chosen], [f"reg = {reg:.3g}"], frameon=False)
     return figure
 
 
-def convergence(model: ImageClassifier) -> Figure:
+def convergence(model: Fitted) -> Figure:
     """The objective F by iteration, and below it (F - D) / F, where D is the best lower bound proved."""
-    objective, gap = (np.asarray(model.history_[name], float) for name in ("objective", "gap"))
+    objective, gap = (np.asarray(_recorded(model, "history")[name], float) for name in ("objective", "gap"))
     certified = np.isfinite(gap).any() and objective.min() > 0
     line: dict[str, Any] = {"marker": "o", "markersize": 4 if len(objective) < 40 else 0}
     figure, charts = panels(5, 4.2, rows=2 if certified else 1)

@@ -6,35 +6,36 @@ from pathlib import PurePath
 from matplotlib.figure import Figure
 from PIL import Image
 
-from lineal.classifier import ImageClassifier
 from lineal.report.cases import Case, held_out, highest_scoring, worst_mistakes
+from lineal.report.figures.inline import InlineFigure
 from lineal.report.figures.style import PLAIN, SOFT, short
 from lineal.report.pictures import class_templates, thumbnails
 from lineal.report.suspects import find_suspects
 from lineal.training.metrics import Scored
+from lineal.training.results import Fitted, as_result
 
 
-def templates(model: ImageClassifier, columns: int = 5, smooth: bool = True) -> Figure:
+def templates(model: Fitted, columns: int = 5, smooth: bool = True) -> Figure:
     """For pixel features: the weights of each class (the first 100) as the image that it looks for."""
-    found = class_templates(model, 100, smooth)
+    found = class_templates(as_result(model).model, 100, smooth)
     return _grid(list(found.values()), [short(label) for label in found], columns)
 
 
-def top_images(model: ImageClassifier, scored: Scored | None = None) -> Figure:
+def top_images(model: Fitted, scored: Scored | None = None) -> Figure:
     """The images that each class (of the first 120) scores highest."""
-    found = highest_scoring(model, held_out(model, scored), 120)
+    found = highest_scoring(*held_out(model, scored), 120)
     cases = [case for best in found.values() for case in best]
     each = max(len(cases) // len(found), 1)
     return _gallery(cases, [short(label) for label, best in found.items() for _ in best], 6 // each * each)
 
 
-def mistakes(model: ImageClassifier, scored: Scored | None = None, count: int = 18) -> Figure:
+def mistakes(model: Fitted, scored: Scored | None = None, count: int = 18) -> Figure:
     """The held-out images on which the model is most confidently wrong."""
-    cases = worst_mistakes(model, held_out(model, scored), count)
+    cases = worst_mistakes(*held_out(model, scored), count)
     return _gallery(cases, [_verdict(case) for case in cases], 6)
 
 
-def suspects(model: ImageClassifier, count: int = 18) -> Figure:
+def suspects(model: Fitted, count: int = 18) -> Figure:
     """The training images that are most probably mislabelled."""
     cases = find_suspects(model)[:count]
     return _gallery(cases, [_verdict(case) for case in cases], 6)
@@ -56,7 +57,7 @@ def _grid(tiles: Sequence[Image.Image | str], captions: Sequence[str], columns: 
     columns = max(min(columns, len(tiles)), 1)
     rows = max(-(-len(tiles) // columns), 1)
     lines = 1 + max((caption.count("\n") for caption in captions), default=0)
-    figure = Figure(figsize=(1.5 * columns, (1.55 + 0.17 * lines) * rows), layout="constrained")
+    figure = InlineFigure(figsize=(1.5 * columns, (1.55 + 0.17 * lines) * rows), layout="constrained")
     for place, (tile, caption) in enumerate(zip(tiles, captions, strict=True), start=1):
         axes = figure.add_subplot(rows, columns, place)
         axes.set_axis_off()

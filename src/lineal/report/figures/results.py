@@ -10,30 +10,36 @@ from matplotlib.ticker import PercentFormatter
 from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.spatial.distance import squareform
 
-from lineal.classifier import ImageClassifier
 from lineal.report.cases import held_out
+from lineal.report.figures.inline import InlineFigure
 from lineal.report.figures.style import BLUE, ORANGE, PLAIN, SOFT, panels, short
 from lineal.report.rates import Rate, class_rates, headline_rates
 from lineal.report.robustness import measure_robustness
-from lineal.training.metrics import Scored
+from lineal.training.metrics import Evaluation, Scored
+from lineal.training.results import Fitted
 
 MOST_CLASSES = 100
 _MOST_WITH_COUNTS = 20
 
 
-def accuracy(model: ImageClassifier, scored: Scored | None = None) -> Figure:
+def accuracy(model: Fitted, scored: Scored | None = None) -> Figure:
     """Top-1, top-5 and error rate, with 95% intervals."""
-    return _bars(headline_rates(held_out(model, scored).evaluation(model.classes_)), "share of images")
+    return _bars(headline_rates(_evaluation(model, scored)), "share of images")
 
 
-def per_class(model: ImageClassifier, scored: Scored | None = None) -> Figure:
+def per_class(model: Fitted, scored: Scored | None = None) -> Figure:
     """The recall of the weakest 100 classes, with 95% intervals."""
-    return _bars(class_rates(held_out(model, scored).evaluation(model.classes_))[:MOST_CLASSES], "recall")
+    return _bars(class_rates(_evaluation(model, scored))[:MOST_CLASSES], "recall")
 
 
-def robustness(model: ImageClassifier, scored: Scored | None = None) -> Figure:
+def robustness(model: Fitted, scored: Scored | None = None) -> Figure:
     """Accuracy on a sample of held-out images under each perturbation, with 95% intervals."""
     return _bars([trial.rate for trial in measure_robustness(model, scored)], "accuracy")
+
+
+def _evaluation(fitted: Fitted, scored: Scored | None) -> Evaluation:
+    model, scored = held_out(fitted, scored)
+    return scored.evaluation(model.classes)
 
 
 def _bars(rates: Sequence[Rate], measure: str) -> Figure:
@@ -48,19 +54,20 @@ def _bars(rates: Sequence[Rate], measure: str) -> Figure:
     return figure
 
 
-def confusion(model: ImageClassifier, scored: Scored | None = None) -> Figure:
+def confusion(model: Fitted, scored: Scored | None = None) -> Figure:
     """Each true class's predictions: right ones in blue, and mistakes in orange on a scale of their own.
 
     Above 20 classes, those that are confused stand together. Above 100, the most confused are shown.
     """
-    counts = held_out(model, scored).evaluation(model.classes_).confusion
+    results = _evaluation(model, scored)
+    counts = results.confusion
     shares = counts / np.maximum(counts.sum(1, keepdims=True), 1)
     small = len(counts) <= _MOST_WITH_COUNTS
     order = np.arange(len(counts)) if small else _cluster(shares)
     counts, shares = counts[np.ix_(order, order)], shares[np.ix_(order, order)]
     font = 9 if len(order) <= 10 else 8
     side = max(2.8, len(order) * (0.38 if len(order) <= 10 else 0.3 if small else 0.125))
-    figure, axes = _labelled_square([short(name) for name in model.classes_[order]], side, font)
+    figure, axes = _labelled_square([short(name) for name in results.classes[order]], side, font)
     strength = _paint(axes, shares)
     for i, j in np.argwhere(counts * small):
         color = "white" if strength[i, j] > 0.7 else "black"
@@ -71,7 +78,7 @@ def confusion(model: ImageClassifier, scored: Scored | None = None) -> Figure:
 def _labelled_square(names: Sequence[str], side: float, font: int) -> tuple[Figure, Axes]:
     """Axes of `side` inches. Names are plain texts, because 200 ticks take Matplotlib over a second."""
     whole = side + 0.45 + max(map(len, names)) * font * 0.0085
-    figure = Figure(figsize=(whole, whole))
+    figure = InlineFigure(figsize=(whole, whole))
     share, rim = side / whole, 0.05 / whole
     axes = figure.add_axes((1 - share - rim, rim, share, share))
     across, down = axes.get_xaxis_transform(), axes.get_yaxis_transform()

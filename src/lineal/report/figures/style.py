@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from lineal._support.text import plain
+from lineal.report.figures.inline import InlineFigure
 from lineal.report.html import PALETTE
 
 BLUE, ORANGE = PALETTE[:2]
@@ -16,7 +17,7 @@ PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 def panels(width: float, height: float, rows: int = 1) -> tuple[Figure, list[Axes]]:
     """A figure of charts one above the other, which share their x axis."""
-    figure = Figure(figsize=(width, height), layout="constrained")
+    figure = InlineFigure(figsize=(width, height), layout="constrained")
     charts = list(figure.subplots(rows, sharex=True, squeeze=False)[:, 0])
     for axes in charts:
         axes.spines[["top", "right"]].set_visible(False)

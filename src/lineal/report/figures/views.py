@@ -4,20 +4,22 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from lineal.classifier import ImageClassifier
 from lineal.report.algebra import work_through
 from lineal.report.cases import held_out
+from lineal.report.figures.inline import InlineFigure
 from lineal.report.figures.style import BLUE, ORANGE, PLAIN, SOFT, panels, short
 from lineal.report.html import PALETTE
 from lineal.report.plane import find_plane
 from lineal.training.metrics import Scored
+from lineal.training.results import Fitted
 
 
-def plane(model: ImageClassifier, scored: Scored | None = None) -> Figure:
+def plane(model: Fitted, scored: Scored | None = None) -> Figure:
     """The model's own decision regions and zero-score lines in a slice through feature space."""
-    found = find_plane(model, held_out(model, scored))
+    model, scored = held_out(model, scored)
+    found = find_plane(model, scored)
     shown = np.unique(found.labels)
-    figure = Figure(figsize=(4.6, 5.6))
+    figure = InlineFigure(figsize=(4.6, 5.6))
     axes = figure.add_axes((0.01, 0.145, 0.98, 0.805), xticks=[], yticks=[], aspect="equal")
     axes.spines[:].set_color("#c5ccd5")
     reach = max(1.08 * np.quantile(np.abs(found.points), 0.995), 1)
@@ -25,7 +27,7 @@ def plane(model: ImageClassifier, scored: Scored | None = None) -> Figure:
     _regions(axes, found.scores, colors, reach)
     for k, color in colors.items():
         points = found.points[found.labels == k].T
-        name = f" {short(model.classes_[k], 16)}"  # A legend would hide a name that starts with "_".
+        name = f" {short(model.classes[k], 16)}"  # A legend would hide a name that starts with "_".
         axes.plot(*points, "o", color=color, markersize=4, mec="white", mew=0.4, label=name)
         _zero_line(axes, found.scores[:, k], color, reach)
     axes.set(xlim=(-reach, reach), ylim=(-reach, reach))
@@ -70,9 +72,9 @@ def _zero_line(axes: Axes, score: np.ndarray, color: str, reach: float) -> None:
     )
 
 
-def algebra(model: ImageClassifier, scored: Scored | None = None, row: int | None = None) -> Figure:
+def algebra(model: Fitted, scored: Scored | None = None, row: int | None = None) -> Figure:
     """One image's `Wx + b`, probabilities and losses. Its true class is blue."""
-    worked = work_through(model, held_out(model, scored), row)
+    worked = work_through(*held_out(model, scored), row)
     figure, (axes,) = panels(7, 1.4 + 0.36 * len(worked.classes))
     places = np.arange(len(worked.classes))
     colors = [BLUE if label == worked.case.label else ORANGE for label in worked.classes]

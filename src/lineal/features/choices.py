@@ -4,27 +4,28 @@ import os
 from pathlib import Path
 from typing import Any
 
-from sklearn.base import clone
-
 from lineal.errors import LinealError, import_extra
 from lineal.features.base import Representation
 from lineal.features.recipes import from_name
 
 
-def choose_representation(features: Any, data: Any, device: str, **options: Any) -> Representation:
-    """`features` is a name, a representation or None: DINOv2, but pixels for `digits`, which is offline.
+def features_for(data: Any, features: Any) -> Any:
+    """`features`, but for `digits` the default is pixels, so that the first example needs no download."""
+    is_digits = isinstance(data, str | os.PathLike) and str(data) == "digits" and not Path(data).exists()
+    return "pixels" if features is None and is_digits else features
 
-    `options` set up a representation that is given by name.
-    """
-    if features is None:
-        offline = isinstance(data, str | os.PathLike) and str(data) == "digits" and not Path(data).exists()
-        features = "pixels" if offline else "dinov2"
+
+def choose_representation(features: Any, device: str, **options: Any) -> Representation:
+    """`features` is a name, a representation or None for DINOv2. `options` set up one that is named."""
+    features = "dinov2" if features is None else features
     if isinstance(features, str | os.PathLike):
         return on_device(from_name(os.fspath(features), **options), device)
     if not isinstance(features, Representation):
         raise LinealError(
             f"features is a name such as 'dinov2', or one of lineal.features, not {features!r}."
         )
+    from sklearn.base import clone
+
     return on_device(clone(features), device)
 
 

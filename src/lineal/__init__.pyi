@@ -1,0 +1,16 @@
+from . import data as data
+from . import errors as errors
+from . import features as features
+from . import losses as losses
+from . import preprocessing as preprocessing
+from . import progress as progress
+from . import report as report
+from .classifier import ImageClassifier as ImageClassifier
+from .classifier import load as load
+from .data.decode import read_image as read_image
+from .errors import LinealError as LinealError
+from .errors import LinealWarning as LinealWarning
+from .linear.cross_validated import LinearClassifierCV as LinearClassifierCV
+from .linear.estimators import LinearClassifier as LinearClassifier
+from .linear.gradient_check import check_gradient as check_gradient
+from .version import __version__ as __version__

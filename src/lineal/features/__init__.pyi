@@ -1,0 +1,13 @@
+from . import base as base
+from . import cache as cache
+from . import local_sift as local_sift
+from .backbone import Backbone as Backbone
+from .base import Representation as Representation
+from .gist import Gist as Gist
+from .hog import Hog as Hog
+from .joined import Joined as Joined
+from .pixels import Pixels as Pixels
+from .recipes import from_name as from_name
+from .recipes import from_recipe as from_recipe
+from .recipes import to_recipe as to_recipe
+from .sift import Sift as Sift

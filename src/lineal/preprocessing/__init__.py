@@ -1,0 +1,5 @@
+"""Maps of the features, with statistics from the training rows alone."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

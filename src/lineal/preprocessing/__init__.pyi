@@ -1,0 +1,2 @@
+from .estimator import Preprocessor as Preprocessor
+from .feature_map import METHODS as METHODS

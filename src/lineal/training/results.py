@@ -1,0 +1,76 @@
+"""A model with what is known of its accuracy, and the scoring of labelled images behind that."""
+
+from dataclasses import dataclass, replace
+from typing import Protocol, Self
+
+from lineal._support.text import shareable_names
+from lineal.data import Dataset
+from lineal.errors import LinealError
+from lineal.model.fitted import Model
+from lineal.training.metrics import Evaluation, Scored, Skipped
+from lineal.training.samples import Sample, class_indices
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingResult:
+    """What training returns. A model from a file has none of the other fields.
+
+    `training` has the training and validation rows with their held-out scores, and `testing` the test rows.
+    `validation` and `test` are their figures. `skipped` has (name, reason) for each image left out.
+    """
+
+    model: Model
+    validation: Evaluation | None = None
+    test: Evaluation | None = None
+    training: Scored | None = None
+    testing: Scored | None = None
+    skipped: Skipped = ()
+
+    def without_data(self) -> Self:
+        """The model and its figures, without any image's features or absolute path."""
+        validation, test = (
+            figures and replace(figures, skipped=_shareable(figures.skipped))
+            for figures in (self.validation, self.test)
+        )
+        return type(self)(self.model, validation, test, skipped=_shareable(self.skipped))
+
+
+class HasResult(Protocol):
+    """A fitted `ImageClassifier`."""
+
+    @property
+    def result_(self) -> TrainingResult: ...
+
+
+Fitted = Model | TrainingResult | HasResult
+"""What the report's public functions take."""
+
+
+def as_result(fitted: Fitted) -> TrainingResult:
+    if isinstance(fitted, Model):
+        return TrainingResult(fitted)
+    if isinstance(fitted, TrainingResult):
+        return fitted
+    if not hasattr(fitted, "result_"):
+        raise LinealError(f"This needs a fitted ImageClassifier, not {fitted!r}.")
+    return fitted.result_
+
+
+def score_dataset(model: Model, dataset: Dataset, cache: bool) -> Scored:
+    """The test split of `dataset` if it has one, else the validation split, else all of it."""
+    splits = dataset.require_one_label().splits
+    name = next(name for name in ("test", "val", "train") if name in splits)
+    sample = Sample(splits[name], "validation" if name == "val" else "test").within(model.classes)
+    return score_sample(model, sample.with_features(model.representation, cache), f"{sample.role} set")
+
+
+def score_sample(model: Model, sample: Sample, source: str) -> Scored:
+    """`sample` has features, and only the model's classes."""
+    labels, scores = class_indices(sample.split.labels, model.classes), model.scores(sample.features)
+    copies = sample.count_copies(model.record.training_digests)
+    return Scored(sample.split, sample.features, labels, scores, source, sample.skipped, copies)
+
+
+def _shareable(skipped: Skipped) -> Skipped:
+    names = shareable_names([name for name, _ in skipped], folder="")
+    return [(name, reason) for name, (_, reason) in zip(names, skipped, strict=True)]
