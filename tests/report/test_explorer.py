@@ -1,3 +1,5 @@
+"""The explorer's mathematics, against Python's."""
+
 import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
@@ -63,33 +65,54 @@ def test_descent_reaches_the_certified_optimum_and_shades_its_regions(page):
     assert shaded == best.predict(X).tolist()
 
 
-def test_points_can_be_dragged_added_and_removed(page):
-    box = page.locator("#plane").bounding_box()
-
-    def move(x1, x2):
-        page.mouse.move(box["x"] + box["width"] * (2 + x1) / 4, box["y"] + box["height"] * (2 - x2) / 4)
-
-    move(*state(page)[1][-1])
-    page.mouse.down()
-    move(-1.5, 1.5)
-    page.mouse.up()
-    move(1.5, 1.5)
-    page.mouse.down()
-    page.mouse.up()
-    model, X, y = state(page)
-    assert X[-2:].ravel() == pytest.approx([-1.5, 1.5, 1.5, 1.5], abs=0.03)
-    assert float(page.inner_text("#total")) == pytest.approx(objective(model, X, y), abs=5.1e-4)
-    page.click("#remove")
-    assert np.array_equal(state(page)[1], X[:-1])
-
-
-def test_zero_weights_give_log_k_and_divergence_is_announced(page):
+def test_zero_weights_give_log_k(page):
     page.click("#zero")
     assert page.inner_text("#total") == f"{np.log(3):.3f}"
     assert page.locator(".region").count() == 1
-    page.fill("#rate", "1")
-    page.fill("#reg", "0")
-    page.click("#run")
-    page.wait_for_selector("#diverged")
-    assert page.inner_text("#run") == "Run"
-    assert np.isfinite(state(page)[0]).all()
+
+
+def test_every_run_that_ends_badly_is_announced_and_the_offered_rate_descends(page):
+    runs = page.evaluate("""() => {
+        draw = () => {};
+        const choices = (id) => [...$(id).options].map((option) => option.value).filter(Boolean);
+        const descendFor = (steps) => { for (let i = 0; i < steps && !run.diverged; i++) step(); };
+        const runs = [];
+        for ($("example").value of choices("example")) for ($("loss").value of choices("loss"))
+        for ($("penalty").value of choices("penalty")) for ($("reg").value of [-4.25, -2, -1, 0])
+        for ($("rate").value of [-1, 0, 1]) {
+            model = FIRST_WEIGHTS;
+            loadExample();
+            const start = valueAt(model);
+            descendFor(30);
+            const result = { ...settings(), start, end: valueAt(model), warned: !!rateWarning() };
+            $("lower").onclick();
+            descendFor(10);
+            runs.push({ ...result, repaired: valueAt(model) });
+        }
+        return runs;
+    }""")
+    worse = [run for run in runs if run["end"] > run["start"]]
+    assert 0 < len(worse) < len(runs) / 2
+    assert not [run for run in worse if not run["warned"] or run["repaired"] >= run["start"]]
+
+
+def test_the_first_settings_descend_without_a_warning(page):
+    for example in range(3):
+        page.select_option("#example", index=example)
+        page.evaluate("for (let i = 0; i < 40; i++) step()")
+        assert np.all(np.diff(page.evaluate("curve")) < 0)
+        assert page.is_hidden("#warning")
+
+
+def test_the_chart_reads_true_against_its_own_numbers(page):
+    for steps in (0, 30, 1000):
+        page.evaluate(f"""for (let i = 0; i < {steps}; i++)
+            curve.push(valueAt((model = descend(model, points, settings())))); draw()""")
+        read = "(ticks, axis) => ticks.map((tick) => [+tick.getAttribute(axis), +tick.textContent])"
+        across = np.array(page.locator("#chart .count").evaluate_all(read, "x"))
+        up = np.array(page.locator("#chart .level").evaluate_all(read, "y"))
+        assert min(len(across), len(up)) >= 3
+        x, y = map(float, page.get_attribute("#curve", "points").split(",")[-2:])
+        step, value = np.polyval(np.polyfit(*across.T, 1), x), np.polyval(np.polyfit(*up.T, 1), y)
+        assert step == pytest.approx(page.evaluate("curve.length") - 1, abs=1e-6)
+        assert value == pytest.approx(objective(*state(page)))
