@@ -30,6 +30,7 @@ def by_the_book(folder, pixels):
     x = ((pixels / 255 - MEAN) / STD).reshape(6, 14, 6, 14, 3).transpose(0, 2, 4, 1, 3).reshape(36, -1)
     x = np.vstack([w["embeddings.cls_token"][0], linear(x, "embeddings.patch_embeddings.projection")])
     x += w["embeddings.position_embeddings"][0]
+    layers = []
     for at in (f"encoder.layer.{index}" for index in range(LAYERS)):
         parts = (
             linear(norm(x, f"{at}.norm1"), f"{at}.attention.attention.{n}") for n in ("query", "key", "value")
@@ -41,7 +42,8 @@ def by_the_book(folder, pixels):
         x += w[f"{at}.layer_scale2.lambda1"] * linear(
             hidden * (1 + erf(hidden / 2**0.5)) / 2, f"{at}.mlp.fc2"
         )
-    return norm(x, "layernorm")[0]
+        layers.append(norm(x, "layernorm"))
+    return np.array(layers)
 
 
 def travelled(backbone):
@@ -53,7 +55,29 @@ def test_float32_is_the_published_network(folder):
     images = pictures((84, 84), (84, 84))
     features = Backbone(folder, "float32", size=84, resize=84).transform(images)
     assert features.dtype == np.float32
-    np.testing.assert_allclose(features, [by_the_book(folder, np.asarray(i)) for i in images], atol=1e-4)
+    np.testing.assert_allclose(
+        features, [by_the_book(folder, np.asarray(i))[-1, 0] for i in images], atol=1e-4
+    )
+
+
+@pytest.mark.parametrize("layers", [1, 3])
+@pytest.mark.parametrize("pooling", ["class", "mean", "both"])
+def test_pooling_joins_the_last_layers(folder, pooling, layers):
+    images = pictures((84, 84))
+    tokens = by_the_book(folder, np.asarray(images[0]))[-layers:]
+    parts = {"class": tokens[:, 0], "mean": tokens[:, 1:].mean(axis=1)}
+    expected = parts.get(pooling, np.hstack(list(parts.values()))).reshape(1, -1)
+    settings = {"size": 84, "pooling": pooling, "layers": layers}
+    found = travelled(Backbone(folder, "float32", **settings)).transform(images)
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+    assert cosines(Backbone(folder, **settings).transform(images), expected) > 0.995
+
+
+def test_the_protocols_crop(folder):
+    framings = [Backbone().published(protocol).network().framing for protocol in ("clip", "dinov2")]
+    assert [(framing.size, framing.resize) for framing in framings] == [((224, 224), 256), ((224, 224), 224)]
+    saved = travelled(Backbone(folder))
+    assert saved.published("dinov2").network() == saved.network()
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -141,9 +165,13 @@ def test_a_hub_recipe_records_the_revision_without_a_download():
         from_recipe(recipe, arrays)
 
 
-def test_the_pytorch_path_gives_the_float32_features(folder, images):
+@pytest.mark.parametrize("options", [{}, {"pooling": "both", "layers": 2}])
+def test_the_pytorch_path_gives_the_float32_features(folder, images, options):
     pytest.importorskip("torch")
-    on_tensors, on_runtime = Backbone(folder, device="cpu:0"), Backbone(folder, "float32")
+    on_tensors, on_runtime = (
+        Backbone(folder, device="cpu:0", **options),
+        Backbone(folder, "float32", **options),
+    )
     np.testing.assert_allclose(on_tensors.transform(images), on_runtime.transform(images), atol=1e-4)
     assert to_recipe(on_tensors)[0] == to_recipe(on_runtime)[0]
     with pytest.raises(LinealError, match="cuda:99"):
@@ -165,6 +193,10 @@ def test_int8_stays_on_the_cpu_and_says_so(folder, images):
         ({"size": (28, 56, 3)}, "whole pixels"),
         ({"size": (28, 50)}, "multiple of 14"),
         ({"resize": 20}, "smaller than"),
+        ({"pooling": "max"}, "class, mean or both"),
+        ({"layers": 0}, "from 1 up"),
+        ({"layers": 4}, "3 at most"),
+        ({"weights": "w.pt"}, "has its own"),
         ({"mean": 0.5}, "has its own"),
         ({"model": "dinov3"}, "no backbone or folder"),
         ({"model": "timm:resnet18", "precision": "int8"}, "cannot be int8"),
@@ -176,8 +208,9 @@ def test_bad_settings_are_explained(folder, images, settings, message):
 
 
 def test_a_folder_that_is_not_a_whole_dinov2_is_explained(folder, images):
-    weights = write_dinov2(folder, model_type="vit") / "model.safetensors"
-    with pytest.raises(LinealError, match="does not hold DINOv2"):
+    weights = folder / "model.safetensors"
+    (folder / "config.json").unlink()
+    with pytest.raises(LinealError, match=r"no readable config\.json"):
         Backbone(folder).transform(images)
     write_dinov2(folder)
     weights.write_bytes(weights.read_bytes()[:5000])

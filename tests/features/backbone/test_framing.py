@@ -8,7 +8,8 @@ from PIL import Image
 from tiny_networks import pictures
 
 from lineal import LinealError
-from lineal.features.backbone.framing import Framing, View, read_preprocessing
+from lineal.features.backbone.framing import Framing, View
+from lineal.features.backbone.processor_config import read_preprocessing
 
 
 @given(st.integers(1, 400), st.integers(1, 400))
@@ -53,7 +54,38 @@ def test_reads_the_forms_of_preprocessor_config(tmp_path, config, expected):
     assert read_preprocessing(tmp_path)[0] == expected
 
 
-@pytest.mark.parametrize("text", ["{", "[]", '{"size": 1e9}', '{"size": 32, "resample": 0}', '{"size": 32}'])
+@pytest.mark.parametrize(
+    ("family", "options"),
+    [
+        *((family, {}) for family in ["Beit", "Bit", "Blip", "CLIP", "ConvNext", "DeiT", "EfficientNet"]),
+        *((family, {}) for family in ["Levit", "MobileNetV1", "MobileNetV2", "PoolFormer", "Siglip", "ViT"]),
+        ("ConvNext", {"size": {"shortest_edge": 224}}),
+        ("PoolFormer", {"size": {"height": 224, "width": 224}}),
+        ("EfficientNet", {"resample": 0, "rescale_offset": True, "rescale_factor": 1 / 127.5}),
+    ],
+)
+def test_a_config_gives_the_input_that_transformers_gives(tmp_path, family, options):
+    processor = getattr(pytest.importorskip("transformers"), f"{family}ImageProcessorPil")(**options)
+    (tmp_path / "processor_config.json").write_text(json.dumps({"image_processor": processor.to_dict()}))
+    (image,) = pictures((330, 270))
+    framing, normalization = read_preprocessing(tmp_path)
+    found = (np.asarray(framing.apply(image)) / 255 - normalization.mean) / normalization.std
+    np.testing.assert_allclose(found.transpose(2, 0, 1), processor(image)["pixel_values"][0], atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"image_processor_type": "DPTImageProcessor"}, {"do_flip_channel_order": True}, {"do_pad": True}],
+)
+def test_a_step_that_is_not_known_is_refused(tmp_path, change):
+    (tmp_path / "preprocessor_config.json").write_text(
+        json.dumps({"size": 8, "do_normalize": False} | change)
+    )
+    with pytest.raises(LinealError, match="only transformers can do"):
+        read_preprocessing(tmp_path)
+
+
+@pytest.mark.parametrize("text", ["{", "[]", '{"size": 1e9}', '{"size": 32, "resample": 4}', '{"size": 32}'])
 def test_a_config_that_cannot_be_followed_is_named(tmp_path, text):
     (tmp_path / "preprocessor_config.json").write_text(text)
     with pytest.raises(LinealError, match=r"preprocessor_config\.json"):

@@ -1,4 +1,5 @@
 import json
+import os
 
 import numpy as np
 import onnx
@@ -8,6 +9,7 @@ from tiny_networks import MEAN, STD, pictures, write_convolution, write_onnx
 
 from lineal import LinealError
 from lineal.features import Backbone, from_name, from_recipe, to_recipe
+from lineal.features.backbone import runtime
 
 (IMAGE,) = pictures((8, 8))
 PIXELS = np.asarray(IMAGE)
@@ -94,12 +96,60 @@ def test_a_recipe_holds_the_weights_even_from_a_second_file(tmp_path, images):
 
 def test_a_graph_in_a_recipe_reads_no_files(tmp_path, images, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    recipe, arrays = to_recipe(Backbone(write_convolution(tmp_path / "m.onnx")))
-    model = onnx.load_from_string(arrays["graph"].tobytes())
-    onnx.save(model, tmp_path / "split.onnx", save_as_external_data=True)
-    restored = from_recipe(recipe, {"graph": np.fromfile("split.onnx", np.uint8)})
+    backbone = Backbone(write_convolution(tmp_path / "m.onnx"))
+    recipe, arrays = to_recipe(backbone)
+    onnx.save(onnx.load_from_string(arrays["graph"].tobytes()), "split.onnx", save_as_external_data=True)
+    split = {"graph": np.fromfile("split.onnx", np.uint8)}
     with pytest.raises(LinealError, match=r"cannot run m\.onnx"):
-        restored.transform(images)
+        from_recipe(recipe, split).transform(images)
+    # The graph is sound: it runs once the guard names its folder.
+    monkeypatch.setattr(runtime, "NO_FOLDER", str(tmp_path))
+    np.testing.assert_array_equal(from_recipe(recipe, split).transform(images), backbone.transform(images))
+
+
+def test_a_model_in_the_hubs_cache_finds_its_config_and_weights(tmp_path, images):
+    snapshot = tmp_path / "snapshot"
+    (snapshot / "onnx").mkdir(parents=True)
+    path = write_convolution(snapshot / "onnx" / "m.onnx", save_as_external_data=True, location="m.data")
+    config = {"size": 32, "image_mean": MEAN, "image_std": STD}
+    (snapshot / "preprocessor_config.json").write_text(json.dumps(config))
+    expected = Backbone(path).transform(images)
+    (tmp_path / "blobs").mkdir()
+    for index, file in enumerate([*path.parent.iterdir(), snapshot / "preprocessor_config.json"]):
+        file.symlink_to(file.rename(tmp_path / "blobs" / str(index)))
+    np.testing.assert_array_equal(Backbone(path).transform(images), expected)
+
+
+def test_weights_outside_the_models_folder_are_not_read(tmp_path):
+    (tmp_path / "model").mkdir()
+    path = write_convolution(tmp_path / "model" / "m.onnx", save_as_external_data=True, location="m.data")
+    link = path.with_suffix(".data")
+    link.symlink_to(link.rename(tmp_path / "private"))
+    with pytest.raises(LinealError, match="outside its folder"):
+        Backbone(path).network()
+
+
+def test_clips_features_come_before_its_projection(tmp_path):
+    nodes = [
+        helper.make_node("Flatten", ["x"], ["y"]),
+        helper.make_node("MatMul", ["y", "p"], ["image_embeds"]),
+    ]
+    model = onnx.load(write_onnx(tmp_path / "m.onnx", [1, 3, 8, 8], nodes, {"p": np.ones((192, 2), "f4")}))
+    model.graph.output[0].name = "image_embeds"
+    onnx.save(model, tmp_path / "m.onnx")
+    np.testing.assert_allclose(features(tmp_path / "m.onnx"), PLANES.ravel(), atol=1e-5)
+
+
+@pytest.mark.parametrize(("given", "expected"), [(None, "1"), ("0", "0")])
+def test_telemetry_is_off_by_the_time_the_runtime_is_imported(monkeypatch, given, expected):
+    def stop(name, *arguments):
+        raise ImportError(name, os.environ["ORT_DISABLE_TELEMETRY"])
+
+    monkeypatch.setattr(os, "environ", {"ORT_DISABLE_TELEMETRY": given} if given else {})
+    with pytest.raises(ImportError) as caught, monkeypatch.context() as patch:
+        patch.setattr("builtins.__import__", stop)
+        runtime.open_session(b"")
+    assert caught.value.args == ("onnxruntime", expected)
 
 
 @pytest.mark.parametrize(

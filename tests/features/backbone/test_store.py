@@ -24,14 +24,20 @@ print(sorted({"huggingface_hub", "onnx", "torch"} & set(sys.modules)))
 
 
 @pytest.fixture
-def hub(folder):
+def failures():
+    """The statuses that the hub answers with before it serves anything."""
+    return []
+
+
+@pytest.fixture
+def hub(folder, failures):
     """A loopback stand-in for the hub, which has the tiny model at the recorded revision alone."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_HEAD(self):
             name = self.path.removeprefix(f"/facebook/dinov2-small/resolve/{REVISION}/")
             body = (folder / name).read_bytes() if name in store.FILES else b""
-            self.send_response(200 if body else 404)
+            self.send_response(404 if not body else failures.pop() if failures else 200)
             self.send_header("X-Repo-Commit", REVISION)
             self.send_header("ETag", xxhash.xxh3_64_hexdigest(body))
             self.send_header("Content-Length", str(len(body)))
@@ -64,7 +70,8 @@ def run(port, home):
     return subprocess.run([sys.executable, "-c", SCRIPT], env=environment, capture_output=True, text=True)
 
 
-def test_after_one_quiet_download_everything_works_offline(hub, nobody, tmp_path):
+def test_after_one_quiet_download_from_a_busy_hub_everything_works_offline(hub, failures, nobody, tmp_path):
+    failures += [503, 429]
     first = run(hub, tmp_path / "hub")
     assert (first.returncode, first.stderr) == (0, "")
     features = first.stdout.splitlines()[0]
@@ -76,6 +83,20 @@ def test_after_one_quiet_download_everything_works_offline(hub, nobody, tmp_path
 def test_offline_before_the_download_is_one_message(nobody, tmp_path):
     (message,) = run(nobody, tmp_path).stderr.splitlines()
     assert message.startswith("Cannot download facebook/dinov2-small")
+    assert f"127.0.0.1:{nobody} (HF_ENDPOINT)" in message
+    assert "refused" in message
+
+
+def test_a_refusal_shows_its_status(hub, failures, tmp_path):
+    failures.append(403)
+    assert "HTTP 403 Forbidden" in run(hub, tmp_path / "hub").stderr
+
+
+@pytest.mark.skipif(os.name == "nt", reason="no modes")
+def test_the_first_graph_makes_a_private_cache_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("LINEAL_CACHE_DIR", str(tmp_path / "new"))
+    store.cached_graph("key", lambda: b"graph")
+    assert (tmp_path / "new").stat().st_mode & 0o777 == 0o700
 
 
 def test_a_graph_is_built_once_and_again_if_damaged():

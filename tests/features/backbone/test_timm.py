@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -18,9 +19,8 @@ def weights(monkeypatch):
     create, chosen = timm.create_model, {"seed": 0}
 
     def seeded(name, pretrained, **options):
-        assert pretrained
-        torch.manual_seed(chosen["seed"])
-        return create(name, **options)
+        torch.manual_seed(chosen["seed"] if pretrained else 99)
+        return create(name, pretrained=name.startswith("local-dir:"), **options)
 
     monkeypatch.setattr(timm, "create_model", seeded)
     monkeypatch.setattr(store, "_fetch", lambda *what: chosen.update(fetched=what))
@@ -74,6 +74,59 @@ def test_a_recipe_of_format_1_keeps_its_crop(images):
     saved = {key: recipe["settings"][key] for key in ("model", "resize", "digest", "source")} | {"size": 32}
     restored = from_recipe(recipe | {"settings": saved}, {})
     np.testing.assert_allclose(restored.transform(images), backbone.transform(images), atol=1e-5)
+
+
+def test_a_size_that_cuts_a_patch_is_explained(images):
+    with pytest.raises(LinealError, match="multiple of 16, not 40 x 40"):
+        Backbone("timm:test_vit", size=40).transform(images)
+
+
+@pytest.mark.parametrize("kind", ["weights", "folder"])
+def test_local_weights_travel_in_the_recipe(kind, images, tmp_path, monkeypatch, weights):
+    expected = Backbone("timm:test_resnet").transform(images)
+    model = timm.create_model("test_resnet", True, num_classes=0)
+    model.reset_classifier(7)
+    monkeypatch.chdir(tmp_path)
+    timm.models._hub.save_for_hf(model, "saved", safe_serialization="both")
+    weights.pop("fetched")
+    backbone = (
+        Backbone("timm:test_resnet", weights="saved/pytorch_model.bin")
+        if kind == "weights"
+        else Backbone("timm:local-dir:saved")
+    )
+    recipe = to_recipe(backbone)
+    shutil.rmtree("saved")
+    np.testing.assert_allclose(from_recipe(*recipe).transform(images), expected, atol=1e-5)
+    assert "fetched" not in weights
+
+
+def test_weights_of_another_architecture_are_refused(images, tmp_path):
+    torch.save(timm.create_model("test_vit", True).state_dict(), tmp_path / "w.pth")
+    with pytest.raises(LinealError, match="another architecture"):
+        Backbone("timm:test_resnet", weights=tmp_path / "w.pth").transform(images)
+
+
+def test_pooling_takes_the_class_token_and_the_patches(images):
+    model = timm.create_model("test_vit", True, num_classes=0).eval()
+    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
+    tokens = model.forward_features(torch.stack([transform(image) for image in images])).detach().numpy()
+    found = Backbone("timm:test_vit", crop=True, pooling="both", layers=2).transform(images)
+    expected = np.hstack([tokens[:, 0], tokens[:, 1:].mean(axis=1)])
+    np.testing.assert_allclose(np.hsplit(found, 2)[1], expected, atol=1e-5)
+
+
+def test_a_convolutional_network_joins_its_stages_and_has_no_class_token(images):
+    own = Backbone("timm:test_resnet").transform(images)
+    joined = Backbone("timm:test_resnet", layers=2).transform(images)
+    assert joined.shape[1] > own.shape[1]
+    np.testing.assert_allclose(joined[:, -own.shape[1] :], own, atol=1e-5)
+    with pytest.raises(LinealError, match="no class token"):
+        Backbone("timm:test_resnet", pooling="class").transform(images)
+
+
+def test_a_timm_model_given_as_a_module_keeps_its_own_input(images):
+    found = Backbone(timm.create_model("test_vit", True, num_classes=0)).transform(images)
+    np.testing.assert_allclose(found, Backbone("timm:test_vit").transform(images), atol=1e-5)
 
 
 def test_an_unknown_name_is_explained(images):

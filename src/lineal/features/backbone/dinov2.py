@@ -5,7 +5,7 @@ which leaves, for the tokens x,
 
     x = x + out(attention(qkv(norm1(x))));  x = x + down(gelu(up(norm2(x))))
 
-in each block. The features are the first token, the class token, after a last layer norm.
+in each block. The features come from the tokens after a last layer norm; the first is the class token.
 """
 
 import json
@@ -18,7 +18,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from lineal.errors import LinealError
-from lineal.features.backbone.framing import read_preprocessing
+from lineal.features.backbone.processor_config import read_preprocessing
 
 
 class Affine(NamedTuple):
@@ -28,7 +28,7 @@ class Affine(NamedTuple):
     bias: Any
 
 
-class Block(NamedTuple):
+class EncoderBlock(NamedTuple):
     norm1: Affine
     qkv: Affine
     out: Affine
@@ -46,7 +46,7 @@ class Dinov2:
     epsilon: float
     class_token: Any
     patches: Affine
-    blocks: list[Block]
+    blocks: list[EncoderBlock]
     norm: Affine
 
 
@@ -54,7 +54,7 @@ def read_dinov2(folder: Path, size: tuple[int, int]) -> Dinov2:
     """The model in `folder`, for images of one (width, height)."""
     try:
         config = json.loads((folder / "config.json").read_bytes())
-        _check(config, folder, size)
+        _check(config, size)
         tensors = load_file(folder / "model.safetensors")
         named = {k.removeprefix("dinov2."): v.astype(np.float32, copy=False) for k, v in tensors.items()}
         return _fold(named, config, folder, size)
@@ -64,12 +64,17 @@ def read_dinov2(folder: Path, size: tuple[int, int]) -> Dinov2:
         raise LinealError(f"Cannot read the DINOv2 model in {folder} ({error!r}).") from error
 
 
-def _check(config: dict[str, Any], folder: Path, size: tuple[int, int]) -> None:
-    design = config.get("model_type"), config.get("hidden_act", "gelu"), config.get("use_swiglu_ffn", False)
-    if design != ("dinov2", "gelu", False):
-        raise LinealError(
-            f"{folder} does not hold DINOv2 small, base or large. Use others as timm:NAME or .onnx files."
-        )
+def holds_dinov2(folder: Path) -> bool:
+    """Whether the model that is saved in `folder` has the design of DINOv2 small, base and large."""
+    try:
+        config = json.loads((folder / "config.json").read_bytes())
+        design = config.get("model_type"), config.get("hidden_act", "gelu"), config.get("use_swiglu_ffn")
+    except (OSError, ValueError, AttributeError) as error:
+        raise LinealError(f"{folder} is not a saved model: it has no readable config.json.") from error
+    return design[:2] == ("dinov2", "gelu") and not design[2]
+
+
+def _check(config: dict[str, Any], size: tuple[int, int]) -> None:
     if any(side % config["patch_size"] for side in size):
         raise LinealError(
             f"DINOv2's sides must each be a multiple of {config['patch_size']}, not {size[0]} x {size[1]}."
@@ -102,7 +107,7 @@ def _pair(named: dict[str, np.ndarray], name: str) -> Affine:
     return Affine(weight, named.get(f"{name}.bias", np.zeros(len(weight), np.float32)))
 
 
-def _block(named: dict[str, np.ndarray], layer: str, heads: int) -> Block:
+def _block(named: dict[str, np.ndarray], layer: str, heads: int) -> EncoderBlock:
     def linear(name: str, scale: Any = 1) -> Affine:
         weight, bias = _pair(named, f"{layer}.{name}")
         return Affine(weight.T * scale, bias * scale)
@@ -110,7 +115,7 @@ def _block(named: dict[str, np.ndarray], layer: str, heads: int) -> Block:
     norm1 = _pair(named, f"{layer}.norm1")
     query = linear("attention.attention.query", (len(norm1.weight) / heads) ** -0.5)
     parts = zip(query, linear("attention.attention.key"), linear("attention.attention.value"), strict=True)
-    return Block(
+    return EncoderBlock(
         norm1,
         Affine(*(np.concatenate(part, axis=-1) for part in parts)),
         linear("attention.output.dense", named[f"{layer}.layer_scale1.lambda1"]),

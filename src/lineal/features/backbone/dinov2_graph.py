@@ -9,12 +9,14 @@ from collections.abc import Callable
 import numpy as np
 
 from lineal.features.backbone.builder import FLOAT, UINT8, Builder
-from lineal.features.backbone.dinov2 import Affine, Block, Dinov2
+from lineal.features.backbone.dinov2 import Affine, Dinov2, EncoderBlock
+from lineal.features.backbone.pooling import Pooling
 
+_END = 2**31
 Product = Callable[[Builder, str, Affine], str]
 
 
-def dinov2_graph(model: Dinov2, size: tuple[int, int], precision: str) -> bytes:
+def dinov2_graph(model: Dinov2, size: tuple[int, int], precision: str, pooling: Pooling) -> bytes:
     """From "image", uint8 (height, width, 3), to "features", (1, d)."""
     op = Builder()
     (width, height), patch = size, model.patch
@@ -23,18 +25,30 @@ def dinov2_graph(model: Dinov2, size: tuple[int, int], precision: str) -> bytes:
     x = op("Reshape", op("Transpose", x, perm=[0, 2, 1, 3]), [-1, 3 * patch * patch])
     x = op("Concat", model.class_token, _exact(op, op("Cast", x, to=FLOAT), model.patches), axis=0)
     product, after_gelu = (_int8, _int8_after_gelu) if precision == "int8" else (_exact, _exact)
-    *blocks, last = model.blocks
-    for index, block in enumerate(blocks):
-        attended = _attention(op, _norm(op, x, block.norm1, model), block, model.heads, product)
-        x = op("Add", x, product(op, attended, block.out))
-        # A few huge channels enter the first perceptron. In 8 bits it makes much of the whole error.
-        x = _perceptron(op, x, block, model, product if index else _exact, after_gelu)
-    # Only the class token leaves the last block, and one row in float32 costs next to nothing.
-    attended = _attention(op, _norm(op, x, last.norm1, model), last, model.heads, product, class_only=True)
-    x = op("Add", _class_token(op, x), _exact(op, attended, last.out))
-    x = _perceptron(op, x, last, model, _exact, _exact)
-    op.output("features", _norm(op, x, model.norm, model), [1, len(model.norm.weight)])
+    pooling.check_depth(len(model.blocks))
+    pooled = []
+    for index, block in enumerate(model.blocks):
+        remaining = len(model.blocks) - index
+        normed = _norm(op, x, block.norm1, model)
+        if remaining == 1 and pooling.parts() == ("class",):
+            # Only the class token leaves the last block, and one row in float32 costs next to nothing.
+            attended = _attention(op, normed, block, model.heads, product, class_only=True)
+            x = op("Add", _class_token(op, x), _exact(op, attended, block.out))
+            x = _perceptron(op, x, block, model, _exact, _exact)
+        else:
+            x = op("Add", x, product(op, _attention(op, normed, block, model.heads, product), block.out))
+            # A few huge channels enter the first perceptron. In 8 bits it makes much of the whole error.
+            x = _perceptron(op, x, block, model, product if index else _exact, after_gelu)
+        if remaining <= pooling.layers:
+            pooled += [_pooled(op, x, part, model) for part in pooling.parts()]
+    op.output("features", op("Concat", *pooled, axis=1), [1, len(pooled) * len(model.norm.weight)])
     return op.model.SerializeToString()
+
+
+def _pooled(op: Builder, x: str, part: str, model: Dinov2) -> str:
+    if part == "class":
+        return _norm(op, _class_token(op, x), model.norm, model)
+    return op("ReduceMean", _norm(op, op("Slice", x, [1], [_END]), model.norm, model), [0])
 
 
 def _class_token(op: Builder, x: str) -> str:
@@ -46,7 +60,7 @@ def _norm(op: Builder, x: str, norm: Affine, model: Dinov2) -> str:
 
 
 def _attention(
-    op: Builder, x: str, block: Block, heads: int, product: Product, class_only: bool = False
+    op: Builder, x: str, block: EncoderBlock, heads: int, product: Product, class_only: bool = False
 ) -> str:
     def by_head(tokens: str, order: list[int]) -> str:
         return op("Transpose", op("Reshape", tokens, [0, heads, -1]), perm=order)
@@ -58,7 +72,7 @@ def _attention(
     return op("Reshape", op("Transpose", mixed, perm=[1, 0, 2]), [0, -1])
 
 
-def _perceptron(op: Builder, x: str, block: Block, model: Dinov2, up: Product, down: Product) -> str:
+def _perceptron(op: Builder, x: str, block: EncoderBlock, model: Dinov2, up: Product, down: Product) -> str:
     hidden = op("Gelu", up(op, _norm(op, x, block.norm2, model), block.up))
     return op("Add", x, down(op, hidden, block.down))
 

@@ -1,5 +1,6 @@
 """The representation that runs a pretrained network."""
 
+import copy
 import operator
 import os
 from collections.abc import Sequence
@@ -11,10 +12,19 @@ from PIL import Image
 
 from lineal.data.dataset import Recipe
 from lineal.errors import LinealError
-from lineal.features.backbone.framing import MAX_SIDE, Framing, View, read_preprocessing
-from lineal.features.backbone.networks import PUBLISHED, VERSION, Local, Network, Published, Timm, restore
+from lineal.features.backbone.dinov2 import holds_dinov2
+from lineal.features.backbone.framing import MAX_SIDE, Framing, View
+from lineal.features.backbone.module import Module
+from lineal.features.backbone.networks import PUBLISHED, VERSION, Local, Network, Published, restore
+from lineal.features.backbone.pooling import Pooling
+from lineal.features.backbone.processor_config import read_preprocessing
 from lineal.features.backbone.runtime import Runner
+from lineal.features.backbone.timm_model import Timm
+from lineal.features.backbone.transformers_model import Transformers
 from lineal.features.base import Representation
+
+_SETTINGS = ("precision", "size", "resize", "mean", "std", "crop", "pooling", "layers", "weights")
+_DINOV2_PAPER_SIDE = 224
 
 
 class Backbone(Representation):
@@ -22,15 +32,18 @@ class Backbone(Representation):
 
     Parameters
     ----------
-    model : "dinov2" (or "dinov2-small"), "dinov2-base", a folder that holds a `transformers` DINOv2,
-        an `.onnx` file, or "timm:NAME". After `lineal.load`, the network that the file recorded.
+    model : "dinov2" (or "dinov2-small"), "dinov2-base", "timm:NAME", "hf:NAME", a folder that `transformers`
+        saved, an `.onnx` file or a `torch.nn.Module`. After `lineal.load`, the network that was saved.
     precision : "int8" or "float32". "auto" is int8 for DINOv2 on the CPU, which alone offers it.
-    device : "cpu", or a PyTorch device such as "cuda", for float32 DINOv2 and timm.
+    device : "cpu", or a PyTorch device such as "cuda", for all but int8 and `.onnx` files.
     size : the side, or the (width, height), that the whole picture is resized to; None is the model's own.
     resize : crop `size` from the centre, after resizing the shorter side to this.
-        The DINOv2 paper's logistic-regression evaluation uses 224.
-    mean, std : for an `.onnx` file, which then takes (pixel / 255 - mean) / std.
+    mean, std : for an `.onnx` file or a module, which then takes (pixel / 255 - mean) / std.
     crop : resize and crop as the model's authors do, in place of showing the whole picture.
+    pooling : "class" for the class token, "mean" for the mean of the patches, or "both". None is the
+        model's own.
+    layers : pool this many of the last layers, and join their features.
+    weights : a file of weights for a timm architecture, in place of the published ones.
     """
 
     name = "backbone"
@@ -38,7 +51,7 @@ class Backbone(Representation):
 
     def __init__(
         self,
-        model: str | os.PathLike[str] | Network = "dinov2",
+        model: Any = "dinov2",
         precision: str = "auto",
         device: str = "cpu",
         size: int | tuple[int, int] | None = None,
@@ -46,6 +59,9 @@ class Backbone(Representation):
         mean: float | Sequence[float] | None = None,
         std: float | Sequence[float] | None = None,
         crop: bool = False,
+        pooling: str | None = None,
+        layers: int = 1,
+        weights: str | os.PathLike[str] | None = None,
     ) -> None:
         self.model = model
         self.precision = precision
@@ -55,10 +71,35 @@ class Backbone(Representation):
         self.mean = mean
         self.std = std
         self.crop = crop
+        self.pooling = pooling
+        self.layers = layers
+        self.weights = weights
+
+    @property
+    def label(self) -> str:
+        """What to call the network in a summary."""
+        return type(self.model).__name__ if callable(self.model) else str(self.model)
+
+    def published(self, protocol: str) -> Self:
+        """A copy that crops as the protocol's paper does, unless its crop is already chosen."""
+        if isinstance(self.model, Network) or self.resize is not None:
+            return self
+        twin = copy.copy(self)
+        twin.crop = True
+        if protocol == "dinov2":  # it crops 224 pixels from an image resized to 224, not to the usual 256
+            twin.resize = max(self._view().size or [_DINOV2_PAPER_SIDE])
+        return twin
+
+    def attach(self, module: Any) -> Self:
+        """Give a loaded model the `torch.nn.Module` that it was trained with."""
+        if not isinstance(self.model, Module):
+            raise LinealError(f"{self.label} needs no module to be attached.")
+        self.model = self.model.attached(module)
+        return self
 
     def network(self) -> Network:
         """What the settings describe. A local file is read once, so that later changes to it do no harm."""
-        settings = self.model, repr((self.size, self.resize, self.mean, self.std, self.precision, self.crop))
+        settings = self.model, repr([getattr(self, setting) for setting in _SETTINGS])
         if getattr(self, "_settings", None) != settings:
             self._network = self._choose()
             self._settings, self._running_on = settings, ""
@@ -68,35 +109,46 @@ class Backbone(Representation):
         if self.precision not in ("auto", "int8", "float32"):
             raise LinealError(f"precision must be int8 or float32, not {self.precision!r}.")
         if isinstance(self.model, Network):
-            self._refuse("a saved network", "precision", "size", "resize", "mean", "std", "crop")
+            self._refuse("a saved network", *_SETTINGS)
             return self.model
-        name, view = str(self.model), self._view()
+        name, view = self.label, self._view()
+        layers = int(self.layers) if isinstance(self.layers, np.integer) else self.layers
+        pooling = Pooling(self.pooling, layers)
+        if name.lower().startswith("timm:"):
+            self._refuse_for_float32("mean", "std")
+            weights = None if self.weights is None else Path(self.weights)
+            return Timm.named(name.partition(":")[2], weights, view, pooling)
+        self._refuse(name, "weights")
+        if callable(self.model):
+            self._refuse_for_float32()
+            return Module.wrapping(self.model, view, pooling, self.mean, self.std)
         if name.lower().endswith(".onnx") and not Path(name).is_dir():
             from lineal.features.backbone.onnx_file import wrap
 
-            self._refuse_int8(f"{name} runs as it is saved")
+            self._refuse_for_float32("pooling", "layers")
             framing, graph = wrap(Path(name), view, self.mean, self.std)
-            return Local(Path(name).name, framing, "float32", graph)
+            return Local(Path(name).name, framing, "float32", Pooling(), graph)
         self._refuse(name, "mean", "std")
-        if name.lower().startswith("timm:"):
-            self._refuse_int8("timm's models run in float32")
-            return Timm(name.partition(":")[2], view)
-        return self._dinov2(name, view)
+        return self._by_name(name, view, pooling)
 
-    def _dinov2(self, name: str, view: View) -> Network:
+    def _by_name(self, name: str, view: View, pooling: Pooling) -> Network:
         precision = self.precision
         if precision == "auto":
             precision = "int8" if str(self.device) == "cpu" else "float32"
         published = "dinov2-small" if name.lower() == "dinov2" else name.lower().removeprefix("facebook/")
         if published in PUBLISHED and not (Path(name) / "model.safetensors").is_file():
-            return Published(published, Framing().changed(view), precision)
-        if not Path(name).is_dir():
+            return Published(published, Framing().changed(view), precision, pooling)
+        on_hub = name.lower().startswith("hf:")
+        if not (on_hub or Path(name).is_dir()):
             raise LinealError(
-                f"There is no backbone or folder called {name!r}. Choose dinov2, dinov2-base, "
-                "a folder that holds a DINOv2 model, an .onnx file or timm:NAME."
+                f"There is no backbone or folder called {name!r}. Choose dinov2, dinov2-base, timm:NAME, "
+                "hf:NAME, a folder that holds a saved model, or an .onnx file."
             )
-        framing = read_preprocessing(Path(name))[0].changed(view)
-        return Local.from_dinov2(Path(name), framing, precision)
+        if not on_hub and holds_dinov2(Path(name)):
+            framing = read_preprocessing(Path(name))[0].changed(view)
+            return Local.from_dinov2(Path(name), framing, precision, pooling)
+        self._refuse_for_float32()
+        return Transformers.named(name.partition(":")[2] if on_hub else name, view, pooling)
 
     def _view(self) -> View:
         size: Any = self.size
@@ -112,9 +164,11 @@ class Backbone(Representation):
             if not np.array_equal(getattr(self, setting), defaults[setting]):
                 raise LinealError(f"{setting} cannot be set for {model}, which has its own.")
 
-    def _refuse_int8(self, reason: str) -> None:
+    def _refuse_for_float32(self, *settings: str) -> None:
+        """For a network that lineal does not assemble itself."""
+        self._refuse(self.label, *settings)
         if self.precision == "int8":
-            raise LinealError(f"{reason}, so the precision cannot be int8. Leave it out.")
+            raise LinealError(f"{self.label} runs as it is saved, so the precision cannot be int8.")
 
     def _start(self) -> None:
         network = self.network()
@@ -143,7 +197,7 @@ class Backbone(Representation):
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy keeps the network, and loads it again when it is used."""
-        return super().__getstate__() | {"_runner": None, "_running_on": ""}
+        return vars(self) | {"_runner": None, "_running_on": ""}
 
 
 def _side(setting: str, value: Any) -> int:

@@ -1,8 +1,6 @@
-"""How a photo becomes a network's input: its size, any centre crop, and the range of the values."""
+"""How a photo becomes a network's input: its size and any centre crop."""
 
-import json
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, Self
 
 from PIL import Image
@@ -11,7 +9,7 @@ from lineal.errors import LinealError
 
 MAX_SIDE = 1280
 STRIP = 8
-FILTERS = {Image.Resampling.BILINEAR: "bilinear", Image.Resampling.BICUBIC: "bicubic"}
+FILTERS = {0: "nearest", 2: "bilinear", 3: "bicubic"}  # by Pillow's numbers
 
 
 @dataclass(frozen=True)
@@ -25,7 +23,7 @@ class View:
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
         """Files of format 1 hold one side, and always crop."""
-        size = fields["size"] and _pair(fields["size"])
+        size = fields["size"] and width_and_height(fields["size"])
         return cls(size, fields["resize"], fields.get("crop", True))
 
 
@@ -50,7 +48,7 @@ class Framing:
         if any(have < need for have, need in zip(self._least, self.size, strict=True)):
             raise LinealError(f"resize={self.resize} is smaller than the model's input, {self.size}.")
         if self.resample not in FILTERS.values():
-            raise LinealError(f"Images are resized by a bilinear or bicubic filter, not {self.resample!r}.")
+            raise LinealError(f"The filter must be nearest, bilinear or bicubic, not {self.resample!r}.")
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
@@ -95,48 +93,9 @@ class Framing:
         return image.resize(self.size, resample, (x0, y0, x1, y1))
 
 
-@dataclass(frozen=True)
-class Normalization:
-    """A network takes (pixel / 255 - mean) / std. The defaults are ImageNet's."""
-
-    mean: Any = (0.485, 0.456, 0.406)
-    std: Any = (0.229, 0.224, 0.225)
-
-
-def read_preprocessing(folder: Path) -> tuple[Framing, Normalization]:
-    """What a folder's `preprocessor_config.json` asks for; without one, the ImageNet convention."""
-    path = folder / "preprocessor_config.json"
-    if not path.is_file():
-        return Framing(), Normalization()
-    try:
-        config = json.loads(path.read_bytes())
-        return _framing(config), _normalization(config)
-    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-        raise LinealError(f"Cannot follow {path} ({type(error).__name__}: {error}).") from error
-
-
-def _framing(config: dict[str, Any]) -> Framing:
-    resample = FILTERS.get(config.get("resample", 3), f"number {config.get('resample')}")
-    size, crops = config["size"], config.get("do_center_crop", "crop_size" in config)
-    if isinstance(size, dict) and "shortest_edge" not in size:
-        return Framing(_pair(config["crop_size"] if crops else size), _pair(size), resample)
-    side = size["shortest_edge"] if isinstance(size, dict) else size
-    if crops:
-        return Framing(_pair(config["crop_size"]), side, resample)
-    if config.get("crop_pct") and side < 384:  # ConvNeXt's rule, which the ResNets share
-        return Framing(_pair(side), int(side / config["crop_pct"]), resample)
-    return Framing(_pair(side), _pair(side), resample)
-
-
-def _pair(size: Any) -> tuple[int, int]:
+def width_and_height(size: Any) -> tuple[int, int]:
+    """From a side, a pair, or the dict that `transformers` writes."""
     if isinstance(size, dict):
         return size["width"], size["height"]
     width, height = size if isinstance(size, list | tuple) else (size, size)
     return width, height
-
-
-def _normalization(config: dict[str, Any]) -> Normalization:
-    unit = 255 * config.get("rescale_factor", 1 / 255) if config.get("do_rescale", True) else 255
-    normalizes = config.get("do_normalize", True)
-    mean, std = (config["image_mean"], config["image_std"]) if normalizes else ([0], [1])
-    return Normalization([value / unit for value in mean], [value / unit for value in std])

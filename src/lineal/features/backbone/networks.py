@@ -1,6 +1,7 @@
 """The kinds of network, each with all that another machine needs to repeat its numbers."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -8,12 +9,17 @@ from typing import Any, Self
 import numpy as np
 
 from lineal.data.dataset import Recipe
-from lineal.errors import LinealError, LinealWarning, ModelFileError
+from lineal.errors import LinealWarning, ModelFileError
 from lineal.features.backbone import store
 from lineal.features.backbone.dinov2 import read_dinov2
+from lineal.features.backbone.dinov2_torch import dinov2_runner
 from lineal.features.backbone.framing import Framing, View
+from lineal.features.backbone.module import Module
+from lineal.features.backbone.pooling import Pooling
+from lineal.features.backbone.processor_config import Normalization
 from lineal.features.backbone.runtime import DECODE_MARGIN, GraphRunner, Runner
-from lineal.features.backbone.torch_models import TimmRunner, dinov2_runner
+from lineal.features.backbone.timm_model import Timm
+from lineal.features.backbone.transformers_model import Transformers
 
 VERSION = 1
 """Of the numbers that the networks give: it keys the cached graphs, and is the `Backbone`'s version."""
@@ -32,6 +38,7 @@ class GraphNetwork:
     name: str
     framing: Framing
     precision: str
+    pooling: Pooling
 
     def __str__(self) -> str:
         return self.name
@@ -46,13 +53,14 @@ class GraphNetwork:
     def runner(self, device: str) -> Runner:
         if device != "cpu":
             if self.precision == "float32" and (folder := self.folder()):
-                return dinov2_runner(folder, self.framing, device)
+                return dinov2_runner(folder, self.framing, self.pooling, device)
             message = f"{self} is a graph in {self.precision}: it runs on the CPU, not {device}."
             warnings.warn(message, LinealWarning, stacklevel=2)
         return GraphRunner(self.name, self.graph(), self.framing, self.precision)
 
     def _settings(self) -> dict[str, Any]:
-        return {"model": self.name, "precision": self.precision, "framing": asdict(self.framing)}
+        settings = {"model": self.name, "precision": self.precision, "framing": asdict(self.framing)}
+        return settings | self.pooling.to_json()
 
 
 @dataclass(frozen=True)
@@ -63,8 +71,7 @@ class Published(GraphNetwork):
         return store.download(f"facebook/{self.name}", *PUBLISHED[self.name])
 
     def graph(self) -> bytes:
-        key = VERSION, PUBLISHED[self.name][0], self.framing.size, self.precision
-        return store.cached_graph(key, lambda: _assemble(self.folder(), self.framing, self.precision))
+        return _dinov2_graph(PUBLISHED[self.name][0], self.folder, self.framing, self.precision, self.pooling)
 
     def state(self) -> Recipe:
         return self._settings() | {"source": "hub", "revision": PUBLISHED[self.name][0]}, {}
@@ -78,10 +85,9 @@ class Local(GraphNetwork):
     weights: Path | None = None
 
     @classmethod
-    def from_dinov2(cls, folder: Path, framing: Framing, precision: str) -> Self:
-        key = VERSION, store.folder_digest(folder), framing.size, precision
-        graph = store.cached_graph(key, lambda: _assemble(folder, framing, precision))
-        return cls("dinov2", framing, precision, graph, folder.resolve())
+    def from_dinov2(cls, folder: Path, framing: Framing, precision: str, pooling: Pooling) -> Self:
+        graph = _dinov2_graph(store.folder_digest(folder), lambda: folder, framing, precision, pooling)
+        return cls("dinov2", framing, precision, pooling, graph, folder.resolve())
 
     def folder(self) -> Path | None:
         return self.weights
@@ -93,51 +99,37 @@ class Local(GraphNetwork):
         return self._settings() | {"source": "graph"}, {"graph": np.frombuffer(self.data, np.uint8)}
 
 
-@dataclass
-class Timm:
-    """A timm model. Loading fixes its full name and a digest of its weights, which later loads must match."""
-
-    name: str
-    view: View
-    digest: str | None = None
-
-    def __str__(self) -> str:
-        return f"timm:{self.name}"
-
-    def runner(self, device: str) -> Runner:
-        store.download_timm(self.name)
-        runner = TimmRunner(self.name, self.view, device)
-        if self.digest not in (None, runner.digest):
-            raise LinealError(
-                f"The weights or the preprocessing of {self} are not those that this model was trained with. "
-                "Use the same weights, or train again."
-            )
-        self.name, self.digest = runner.name, runner.digest
-        return runner
-
-    def state(self) -> Recipe:
-        if self.digest is None:
-            self.runner("cpu")
-        return {"model": str(self), **asdict(self.view), "digest": self.digest, "source": "timm"}, {}
-
-
-Network = Published | Local | Timm
+Network = Published | Local | Timm | Transformers | Module
 
 
 def restore(settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> Network:
     """The inverse of `state`."""
-    name, source = str(settings["model"]), settings["source"]
+    name, source, pooling = str(settings["model"]), settings["source"], Pooling.from_json(settings)
     if source == "timm":
-        return Timm(name.removeprefix("timm:"), View.from_json(settings), settings["digest"])
-    framing, precision = Framing.from_json(dict(settings["framing"])), settings["precision"]
-    if precision in DECODE_MARGIN and source == "graph":
-        return Local(name, framing, precision, arrays["graph"].tobytes())
-    if precision in DECODE_MARGIN and name in PUBLISHED and settings["revision"] == PUBLISHED[name][0]:
-        return Published(name, framing, precision)
+        return Timm(name.removeprefix("timm:"), View.from_json(settings), pooling, arrays, settings["digest"])
+    if source == "transformers":
+        view = View.from_json(settings)
+        return Transformers(name.removeprefix("hf:"), view, pooling, arrays, settings["revision"])
+    framing = Framing.from_json(dict(settings["framing"]))
+    if source == "module":
+        normalization = Normalization(settings["mean"], settings["std"])
+        return Module(name, framing, normalization, pooling, settings["digest"], arrays["probe"])
+    if (precision := settings["precision"]) in DECODE_MARGIN:
+        if source == "graph":
+            return Local(name, framing, precision, pooling, arrays["graph"].tobytes())
+        if name in PUBLISHED and settings["revision"] == PUBLISHED[name][0]:
+            return Published(name, framing, precision, pooling)
     raise ModelFileError(f"This release of lineal does not know that version of {name!r}. Upgrade lineal.")
 
 
-def _assemble(folder: Path, framing: Framing, precision: str) -> bytes:
-    from lineal.features.backbone.dinov2_graph import dinov2_graph
+def _dinov2_graph(
+    weights: str, folder: Callable[[], Path], framing: Framing, precision: str, pooling: Pooling
+) -> bytes:
+    """`weights` identifies what is in `folder()`, which is called only if the graph is not in the cache."""
 
-    return dinov2_graph(read_dinov2(folder, framing.size), framing.size, precision)
+    def assemble() -> bytes:
+        from lineal.features.backbone.dinov2_graph import dinov2_graph
+
+        return dinov2_graph(read_dinov2(folder(), framing.size), framing.size, precision, pooling)
+
+    return store.cached_graph((VERSION, weights, framing.size, precision, pooling), assemble)

@@ -1,20 +1,23 @@
 """Wrap any ONNX image model as a graph from one uint8 image to one row of features."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
+from onnx.external_data_helper import ExternalDataInfo, uses_external_data
 
 from lineal.errors import LinealError
 from lineal.features.backbone.builder import FLOAT, UINT8, Builder, free_inputs
-from lineal.features.backbone.framing import Framing, Normalization, View, read_preprocessing
+from lineal.features.backbone.framing import Framing, View
+from lineal.features.backbone.processor_config import Normalization, read_preprocessing
 from lineal.features.backbone.runtime import explained, open_session
 
 MAX_BYTES = 2 * 10**9  # protocol buffers end at 2 GiB
-EMBEDDINGS = ("image_embeds", "pooler_output", "features", "embedding", "embeddings")
+EMBEDDINGS = ("pooler_output", "image_embeds", "features", "embedding", "embeddings")
 GREY = np.array([[0.299], [0.587], [0.114]], np.float32)
 
 
@@ -34,22 +37,20 @@ def wrap(path: Path, view: View, mean: Any, std: Any) -> tuple[Framing, bytes]:
     model = _load(path)
     layout = _layout(model.graph, path)
     # Exports of hub models keep the network in onnx/, below their settings.
-    folders = [path.parent, *([path.resolve().parents[1]] if path.resolve().parent.name == "onnx" else [])]
-    folder = next((f for f in folders if (f / "preprocessor_config.json").is_file()), path.parent)
-    framing, normalization = read_preprocessing(folder)
+    folder = path.absolute().parent
+    framing, normalization = read_preprocessing(folder, *[folder.parent] * (folder.name == "onnx"))
     wanted = view.size or layout.size
     if layout.size not in (None, wanted):
         raise LinealError(f"{path} takes images of {layout.size} pixels only. Leave out the size.")
     framing = framing.changed(replace(view, size=wanted))
-    given = {name: value for name, value in (("mean", mean), ("std", std)) if value is not None}
-    if given and layout.kind == UINT8:
+    if layout.kind == UINT8 and not (mean is None and std is None):
         raise LinealError(f"{path} takes raw uint8 pixels. Leave out mean and std.")
 
     op = Builder()
     image = op.input("image", UINT8, [framing.size[1], framing.size[0], 3])
-    names = [output.name for output in model.graph.output]
-    chosen = next((name for name in EMBEDDINGS if name in names), names[0])
-    output = op.include(model, _feed(op, image, layout, replace(normalization, **given)), chosen)
+    output = op.include(
+        model, _feed(op, image, layout, normalization.changed(mean, std)), _features(model.graph)
+    )
     output = op("Cast", output, to=FLOAT)
     features, length = _pooled(op, output, _probe(op.model, output, framing, path), layout)
     op.output("features", features, [1, length])
@@ -59,17 +60,52 @@ def wrap(path: Path, view: View, mean: Any, std: Any) -> tuple[Framing, bytes]:
 def _load(path: Path) -> onnx.ModelProto:
     try:
         model = onnx.load(path, "protobuf", load_external_data=False)
-        weights = model.graph.initializer
-        beside = (onnx.external_data_helper.ExternalDataInfo(tensor).length or 0 for tensor in weights)
-        if path.stat().st_size + sum(beside) > MAX_BYTES:
+        parts = [_part(tensor, path) for tensor in _tensors(model.graph) if uses_external_data(tensor)]
+        if path.stat().st_size + sum(length for *_, length in parts) > MAX_BYTES:
             raise ValueError(f"it is larger than {MAX_BYTES // 10**9} GB")
-        onnx.load_external_data_for_model(model, str(path.parent))
+        for tensor, file, offset, length in parts:
+            tensor.raw_data = np.fromfile(file, np.uint8, length, offset=offset).tobytes()
+            tensor.data_location = onnx.TensorProto.DEFAULT
+            tensor.ClearField("external_data")
     except Exception as error:  # from the system, from protobuf or from onnx
         cause = getattr(error, "strerror", None) or error
         raise LinealError(f"Cannot read {path} as an ONNX model: {cause}.") from error
     if not model.graph.output:
         raise LinealError(f"Cannot read {path} as an ONNX model: it has no output.")
     return model
+
+
+def _tensors(graph: onnx.GraphProto) -> Iterator[onnx.TensorProto]:
+    yield from graph.initializer
+    for attribute in (attribute for node in graph.node for attribute in node.attribute):
+        yield attribute.t
+        yield from _tensors(attribute.g)
+
+
+def _part(tensor: onnx.TensorProto, path: Path) -> tuple[onnx.TensorProto, Path, int, int]:
+    """The file, offset and length of weights that are stored beside the model in `path`.
+
+    The onnx package refuses links, of which the hub's cache is made. Here a link may lead to wherever the
+    model's own file really is, and nowhere else.
+    """
+    info = ExternalDataInfo(tensor)
+    file = (path.parent / info.location).resolve()
+    if not (file.is_relative_to(path.parent.resolve()) or file.parent == path.resolve().parent):
+        raise ValueError(f"its weights, {info.location!r}, are outside its folder")
+    if not file.is_file():
+        raise ValueError(f"its weights, {info.location!r}, are missing")
+    offset = info.offset or 0
+    return tensor, file, offset, info.length or file.stat().st_size - offset
+
+
+def _features(graph: onnx.GraphProto) -> str:
+    """The tensor to take. CLIP's paper probes the features before their projection to `image_embeds`."""
+    names = [output.name for output in graph.output]
+    chosen = next((name for name in EMBEDDINGS if name in names), names[0])
+    if chosen == "image_embeds":
+        makers = (node for node in graph.node if chosen in node.output and node.op_type in ("MatMul", "Gemm"))
+        return next((node.input[0] for node in makers), chosen)
+    return chosen
 
 
 def _layout(graph: onnx.GraphProto, path: Path) -> Layout:
@@ -98,22 +134,13 @@ def _feed(op: Builder, image: str, layout: Layout, normalization: Normalization)
     if layout.kind == UINT8:
         x = op("Add", x, np.float32(0.5))  # the cast below rounds down
     else:
-        mean, std = (_per_channel(v, layout.channels) for v in (normalization.mean, normalization.std))
-        if not (std > 0).all():
-            raise LinealError(f"std must be positive, not {normalization.std}.")
+        mean, std = normalization.per_channel(layout.channels)
         x = op("Div", op("Sub", x, 255 * mean), 255 * std)
     if not layout.channels_last:
         x = op("Transpose", x, perm=[2, 0, 1])
     if layout.batch:
         x = op("Add", x, np.zeros((layout.batch, 1, 1, 1), np.float32))
     return op("Cast", x, to=layout.kind)
-
-
-def _per_channel(value: Any, channels: int) -> np.ndarray:
-    array = np.ravel(value)
-    if array.dtype.kind not in "iuf" or array.size not in (1, 3) or not np.isfinite(array).all():
-        raise LinealError(f"mean and std must each be one number or three, not {value!r}.")
-    return (array if channels == 3 else array.mean(keepdims=True)).astype(np.float32)
 
 
 def _probe(model: onnx.ModelProto, output: str, framing: Framing, path: Path) -> tuple[int, ...]:

@@ -14,6 +14,7 @@ from lineal.features.backbone.framing import Framing
 # Decoding a JPEG smaller changes its pixels. With eight times the side that is needed, the change is lost in
 # the resize that follows; with just that side, it is well below the noise of 8-bit arithmetic.
 DECODE_MARGIN = {"int8": 1, "float32": 8}
+NO_FOLDER = os.devnull
 
 
 class Runner(Protocol):
@@ -48,6 +49,7 @@ class GraphRunner:
 
 def open_session(graph: bytes, optimize: bool = True) -> Any:
     """A quiet, single-threaded `InferenceSession`. Optimising does not pay for a single run."""
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read on import; it would store events to upload
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
@@ -57,7 +59,7 @@ def open_session(graph: bytes, optimize: bool = True) -> Any:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.add_session_config_entry("session.disable_prepacking", "1")
     # A graph may name files that hold its weights. One that came in a model file must not read any.
-    options.add_session_config_entry("session.model_external_initializers_file_folder_path", os.devnull)
+    options.add_session_config_entry("session.model_external_initializers_file_folder_path", NO_FOLDER)
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"], enable_fallback=0)
 
 
