@@ -97,7 +97,7 @@ def _as_measured(image: Image.Image, known: depth.Range | None, data: bytes | No
         return image
     if image.mode == "RGB" or (four_bands and _is_measurement(samples)):
         return Image.fromarray(colors)
-    return Image.fromarray(np.dstack([colors, image.getchannel("A")])) if known else image
+    return Image.fromarray(np.dstack([colors, np.asarray(image)[..., 3]])) if known else image
 
 
 def _is_measurement(samples: np.ndarray) -> bool:

@@ -37,8 +37,8 @@ def match_jpegs(images: decode.Images, digests: np.ndarray, decoding: Decoding) 
         return digests
     matched = digests.copy()
     with decode.quiet_decoders():
-        sizes = {_sides(images[row]) for row in np.flatnonzero(~is_jpeg)} - {None}
-        for row in np.flatnonzero(is_jpeg):
+        sizes = {_sides(images[row]) for row in np.flatnonzero(~is_jpeg).tolist()} - {None}
+        for row in np.flatnonzero(is_jpeg).tolist():
             if sizes and _sides(images[row]) in sizes:
                 with suppress(DataError):
                     whole = picture_digest(decode.open_image(images[row], None, decoding))

@@ -43,7 +43,7 @@ def _dinov2(model: Dinov2, pooling: Pooling, images: Any) -> Any:
     x = images.reshape(n, height // patch, patch, width // patch, 3 * patch).transpose(2, 3)
     x = x.reshape(n, -1, 3 * patch * patch).float() @ model.patches.weight + model.patches.bias
     x = torch.cat([model.class_token.expand(n, 1, -1), x], dim=1)
-    layers = []
+    layers: list[Any] = []
     for block in model.blocks:
         qkv = linear(norm(x, block.norm1), block.qkv).unflatten(2, (3, model.heads, -1))
         q, k, v = qkv.permute(2, 0, 3, 1, 4)
