@@ -15,6 +15,7 @@ from scipy.sparse import coo_array, csgraph, csr_array
 
 from lineal._support.out_of_core import map_rows, row_blocks, stack_rows
 from lineal._support.parallel import blas_threads, map_blocks
+from lineal.model.rejection import unit_rows
 
 #: A row's wider neighbourhood starts at this rank, so a longer burst is not told from a kind of picture.
 _RANK = 64
@@ -141,11 +142,6 @@ def _discounted(points: np.ndarray, groups: np.ndarray, rng: np.random.Generator
     variances, axes = np.linalg.eigh(changes.T @ changes)
     projection = (axes / np.sqrt(variances + (3 * variances.mean() or 1.0))).astype(np.float32)
     return map_rows(lambda rows: unit_rows(points[rows] @ projection), points, len(axes), np.float32)
-
-
-def unit_rows(rows: np.ndarray) -> np.ndarray:
-    """Each row at length 1. A row of zeros stays as it is."""
-    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-20)
 
 
 def _distance_to_class(points: np.ndarray, labels: np.ndarray) -> np.ndarray:

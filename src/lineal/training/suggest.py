@@ -9,7 +9,8 @@ from scipy.linalg import solve
 from lineal._support.checks import require_count
 from lineal.data import as_features
 from lineal.errors import DataError
-from lineal.training.near_copies import near_copy_groups, unit_rows
+from lineal.model.rejection import unit_rows
+from lineal.training.near_copies import near_copy_groups
 
 #: Candidates for each row that is chosen, and the ridge penalty. Set by simulated labelling on CIFAR-100.
 _POOL, _RIDGE = 15, 2.0
