@@ -142,3 +142,17 @@ def test_a_wrong_or_missing_download_leaves_nothing(served):
     with pytest.raises(DataError, match="Cannot download"):
         open_data("cifar10")
     assert not [path for path in cache_dir().rglob("*") if path.is_file()]
+
+
+def test_a_cifar_class_may_have_a_space(tmp_path):
+    write_cifar(tmp_path, 10)
+    (tmp_path / "cifar/batches.meta.txt").write_text("ant\r\nfire truck\r\ncat\r\n")
+    assert open_data(tmp_path / "cifar").train.labels.tolist() == ["cat", "fire truck"]
+
+
+def test_an_idx_file_is_not_read_past_what_it_declares(tmp_path):
+    write_idx(tmp_path)
+    packed = gzip.compress(struct.pack(">4I", 2051, 2, 2, 2) + bytes(10**6))
+    (tmp_path / "train-images-idx3-ubyte.gz").write_bytes(packed[:-20])  # reading to its end would fail
+    with pytest.raises(DataError, match="declares 8 bytes and has more"):
+        open_data(tmp_path)

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import numpy as np
@@ -155,3 +156,15 @@ def test_a_mistyped_path_gets_a_suggestion(tmp_path):
 def test_float_images_with_channels_first_get_both_remedies():
     with pytest.raises(DataError, match=r"astype\(np.uint8\).*transpose\(0, 2, 3, 1\)"):
         labelled(np.zeros((2, 3, 8, 8)), [0, 1])
+
+
+def test_a_folder_that_cannot_be_listed_is_named_and_skipped(tmp_path, monkeypatch):
+    def scandir(path, real=os.scandir):
+        if str(path).endswith("lost+found"):
+            raise PermissionError(13, "Permission denied")
+        return real(path)
+
+    (make(tmp_path, "cat/a.png", "dog/a.png") / "lost+found").mkdir()
+    monkeypatch.setattr(os, "scandir", scandir)
+    with pytest.warns(LinealWarning, match=r"lost\+found, which cannot be listed: permission denied"):
+        assert len(open_data(tmp_path).train) == 2

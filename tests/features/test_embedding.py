@@ -1,14 +1,17 @@
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from layouts import build, groups_of, opened, outline, rows
 from pictures import noise, save
 
 from lineal import LinealError
 from lineal.data import open_data
+from lineal.data.scratch import scratch_folder
 from lineal.features import Pixels, embedding, from_recipe
 from lineal.features.embedding import embed
 
@@ -33,8 +36,11 @@ def test_saved_features_come_back_with_their_labels_and_recipe(dataset, tmp_path
     )
     saved = open_data(tmp_path / name)
     assert [split.labels.tolist() for split in saved.splits.values()] == [["b", "b", "c"], ["c"], ["a"]]
-    assert saved.train.names == dataset.train.images[1:]
-    fresh = from_recipe(*saved.train.recipe).extract(saved.train.names)
+    assert [tmp_path / "photos" / path for path in saved.train.names] == list(
+        map(Path, dataset.train.images[1:])
+    )
+    assert not any(Path(path).is_absolute() for path in saved.train.names)
+    fresh = from_recipe(*saved.train.recipe).extract(dataset.train.images[1:])
     assert saved.train.features.dtype == dtype
     assert np.array_equal(saved.train.features, fresh.features.astype(dtype))
     assert np.array_equal(saved.train.digests, fresh.digests)
@@ -78,7 +84,7 @@ embedding.embed(open_data("digits"), Pixels(), sys.argv[1])
 
 def test_the_scratch_of_a_killed_run_is_removed_and_that_of_a_live_one_is_not(dataset, tmp_path):
     out = tmp_path / "out"
-    with embedding._scratch(out) as live:
+    with scratch_folder(out, embedding._SCRATCH) as live:
         assert subprocess.run([sys.executable, "-c", KILLED, out / "a.npz"]).returncode == 9
         assert len(list(out.iterdir())) == 2
         embed(dataset, Pixels(), out / "b.npz")
@@ -90,3 +96,46 @@ def test_a_disk_without_room_is_refused_with_what_would_fit(dataset, tmp_path, m
     with pytest.raises(LinealError, match=r"6 images of 360 features .* float16 or a folder"):
         embed(dataset, Pixels(), tmp_path / "a.npz")
     assert embed(dataset, Pixels(), tmp_path / "a").rows["train"] == 3
+
+
+def test_an_npz_from_elsewhere_is_never_replaced(dataset, tmp_path):
+    np.savez(tmp_path / "own.npz", X=[[1]], y=[1])
+    before = (tmp_path / "own.npz").read_bytes()
+    with pytest.raises(LinealError, match="did not write it"):
+        embed(dataset, Pixels(), tmp_path / "own.npz")
+    assert (tmp_path / "own.npz").read_bytes() == before
+
+
+def test_a_folder_that_the_finder_has_shown_can_be_replaced(dataset, tmp_path):
+    embed(dataset, Pixels(2), tmp_path / "out")
+    (tmp_path / "out/.DS_Store").touch()
+    assert embed(dataset, Pixels(3), tmp_path / "out").n_features == 27
+
+
+@pytest.mark.parametrize(
+    ("lines", "expected"),
+    [
+        (
+            rows("path,label,patient_id", "a#.png,x,p#", "b#.png,y,p#", "c#.png,,"),
+            "train x:3 y:3 | unlabelled 3",
+        ),
+        (rows("path,x,y,patient_id", "a#.png,1,1,p#", "b#.png,0,1,p#"), "train x+y:3 y:3"),
+    ],
+)
+def test_groups_unlabelled_rows_and_several_labels_are_kept(tmp_path, lines, expected):
+    build(tmp_path, "a#.png", "b#.png", "c#.png", {"t.csv": lines})
+    embed(open_data(tmp_path / "t.csv", require_labels=False), Pixels(), tmp_path / "a.npz")
+    saved, _ = opened(tmp_path / "a.npz")
+    assert outline(saved) == expected
+    assert groups_of(saved.train) == [[f"a{n}.png", f"b{n}.png"] for n in "123"]
+
+
+def test_photos_without_labels_give_x_alone(tmp_path):
+    photos = open_data(build(tmp_path / "photos", "IMG_#.png"), require_labels=False)
+    assert embed(photos, Pixels(), tmp_path / "a.npz").rows == {"unlabelled": 3}
+    with np.load(tmp_path / "a.npz") as arrays:
+        assert (arrays["X"].shape, arrays["paths"].tolist(), "y" in arrays) == (
+            (3, 48),
+            rows("IMG_#.png"),
+            False,
+        )

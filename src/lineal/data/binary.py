@@ -3,20 +3,20 @@
 import gzip
 import math
 import re
-import tarfile
 import zlib
 from collections.abc import Iterable
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import numpy as np
 
+from lineal._support.out_of_core import memory_bytes
 from lineal.data.dataset import Dataset, Split
 from lineal.errors import DataError
 
 IDX_IMAGES = re.compile(r"(.*)images([-.])idx3-ubyte(\.gz)?")
 CIFAR_BATCH = re.compile(r"(data_batch_\d|test_batch|train|test)\.bin")
 _CIFAR_NAMES = {1: "batches.meta.txt", 2: "fine_label_names.txt"}  # by the number of label bytes
-_DAMAGE = (OSError, EOFError, zlib.error, tarfile.TarError)
+_DAMAGE = (OSError, EOFError, zlib.error)
 
 
 def read_idx(image_files: Iterable[Path]) -> Dataset:
@@ -48,14 +48,15 @@ def _idx_array(file: Path, dimensions: int) -> np.ndarray:
             header = stream.read(4 + 4 * dimensions)
             if header[:4] != bytes([0, 0, 8, dimensions]):
                 raise DataError(f"{file} is not an IDX file of bytes.")
-            data = stream.read()
+            shape = [int.from_bytes(header[4 * axis + 4 : 4 * axis + 8]) for axis in range(dimensions)]
+            if (size := math.prod(shape)) > memory_bytes():
+                raise DataError(f"{file} declares {size:,} bytes, which is more than the memory.")
+            data = stream.read(size + 1)  # Only a file of the right length is read to its checksum.
     except _DAMAGE as error:
         raise DataError(f"Cannot read {file}: {error}.") from error
-    shape = [int.from_bytes(header[4 * axis + 4 : 4 * axis + 8]) for axis in range(dimensions)]
-    if not 0 < len(data) == math.prod(shape):
-        raise DataError(
-            f"{file} is cut off or damaged: it declares {math.prod(shape):,} bytes and has {len(data):,}."
-        )
+    if not 0 < len(data) == size:
+        has = "more" if len(data) > size else f"{len(data):,}"
+        raise DataError(f"{file} is cut off or damaged: it declares {size:,} bytes and has {has}.")
     return np.frombuffer(data, np.uint8).reshape(shape)
 
 
@@ -66,30 +67,14 @@ def read_cifar(batches: list[Path]) -> Dataset:
     return _cifar(folder, {file.name: file.read_bytes() for file in files if file.is_file()})
 
 
-def read_cifar_archive(archive: Path) -> Dataset:
-    """The `.tar.gz` as it is published. Nothing is unpacked to disk."""
-    files = {}
-    try:
-        with tarfile.open(archive) as tar:
-            for member in tar:
-                name = PurePosixPath(member.name).name
-                wanted = CIFAR_BATCH.fullmatch(name) or name in _CIFAR_NAMES.values()
-                if wanted and member.isfile() and (stream := tar.extractfile(member)):
-                    files[name] = stream.read()
-    except _DAMAGE as error:
-        raise DataError(f"{archive} is cut off or is not a tar archive.") from error
-    if not any(map(CIFAR_BATCH.fullmatch, files)):
-        raise DataError(f"{archive} is not the binary version of CIFAR. If it holds images, unpack it first.")
-    return _cifar(archive, files)
-
-
 def _cifar(place: Path, files: dict[str, bytes]) -> Dataset:
     batches = sorted(filter(CIFAR_BATCH.fullmatch, files))
     label_bytes = 1 if "batch" in batches[0] else 2  # CIFAR-100 has a coarse label, then the fine one
     for name in batches:
         if not files[name] or len(files[name]) % (label_bytes + 3072):
             raise DataError(f"{place / name} is cut off or is not a CIFAR binary file.")
-    classes = files.get(_CIFAR_NAMES[label_bytes], b"").decode(errors="replace").split()
+    lines = files.get(_CIFAR_NAMES[label_bytes], b"").decode(errors="replace").splitlines()
+    classes = [line.strip() for line in lines if line.strip()]
 
     def split(is_test: bool) -> Split | None:
         data = b"".join(files[name] for name in batches if name.startswith("test") == is_test)

@@ -2,8 +2,10 @@
 
 import os
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -12,18 +14,14 @@ from numpy.typing import ArrayLike
 
 from lineal._support.text import counted, plain
 from lineal.data.decode import Images, as_images, source_name
-from lineal.errors import DataError
+from lineal.errors import DataError, LinealWarning
 
 Recipe = tuple[dict[str, Any], dict[str, np.ndarray]]
 """How features are made: settings that fit in JSON, and learned arrays."""
 
 ROLES = {"train": "training", "val": "validation", "test": "test"}
 UNLABELLED = "unlabelled"
-SPLIT_NAMES = {
-    **dict.fromkeys(["train", "training"], "train"),
-    **dict.fromkeys(["val", "valid", "validation", "dev"], "val"),
-    **dict.fromkeys(["test", "testing"], "test"),
-}
+_LONG_LABEL = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +81,7 @@ class Dataset:
 
     `unlabelled` holds the rows that have no label; its labels are empty strings. `source` says where the
     labels were found, and `grouped_by` where the groups were. Paths that are saved start from `root`.
+    `doubt` is a reason not to train on these labels, though a model can be scored on them.
     """
 
     train: Split | None
@@ -92,6 +91,7 @@ class Dataset:
     source: str = ""
     grouped_by: str = ""
     root: Path | None = None
+    doubt: str = ""
 
     @classmethod
     def from_splits(cls, splits: Mapping[str, Split], **about: Any) -> "Dataset":
@@ -135,10 +135,19 @@ class Dataset:
     def require_one_label(self) -> "Dataset":
         """The data set itself, unless an image may have several labels."""
         if self.label_names is not None:
+            one_hot = all((split.labels.sum(axis=1) == 1).all() for split in self.splits.values())
             raise DataError(
                 f"The images in {self.source or 'this data'} have several labels each "
                 f"({listed(list(map(str, self.label_names)))}). Training needs exactly one label an image."
+                + " For one-hot rows, use y.argmax(axis=1)."
+                * one_hot
             )
+        return self
+
+    def require_classes(self) -> "Dataset":
+        """The data set itself, unless its labels look like quantities. This is asked before training."""
+        if self.doubt:
+            raise DataError(self.doubt)
         return self
 
 
@@ -161,32 +170,52 @@ def listed(names: Sequence[str], most: int = 5) -> str:
 
 def labelled(images: Images, labels: ArrayLike) -> Split:
     """Images given in Python with their labels, in the order given."""
-    images, values = as_images(images), np.asarray(labels)
-    if values.shape != (len(images),):
-        raise DataError(
-            f"Each of the {len(images):,} images needs one label, but the labels have shape {values.shape}."
-            + one_hot_advice(values, len(images))
-        )
-    if not len(values):
+    images = as_images(images)
+    if not len(images):
         raise DataError("There are no images.")
-    for index, label in enumerate(np.asarray(labels, object)):
-        if label is None or (isinstance(label, float | np.floating) and np.isnan(label)):
-            raise DataError(f"There is no label for {source_name(images[index], index)}.")
-    if values.dtype.kind in "OUT" and all(isinstance(label, str) for label in values):
-        values = np.array([composed(label) for label in values])
-    return Split(values, images)
+    return Split(checked_labels(labels, images), images)
 
 
-def one_hot_advice(labels: np.ndarray, n_rows: int) -> str:
-    one_hot = labels.shape[:-1] == (n_rows,) and labels.shape[1] > 1
-    return " For one-hot rows, use y.argmax(axis=1)." if one_hot else ""
+def checked_labels(labels: Any, rows: Sequence[Any] | np.ndarray) -> np.ndarray:
+    """One label for each of `rows`: all text, or all numbers."""
+    values = np.asarray(labels, None if hasattr(labels, "dtype") else object)
+    if values.shape != (len(rows),):
+        raise DataError(
+            f"Each of the {len(rows):,} images needs one label, but the labels have shape {values.shape}."
+        )
+    if values.dtype.kind in "cmMV":
+        raise DataError(
+            f"A label is text or a whole number, not {values.dtype}. Convert them with .astype(str)."
+        )
+    if values.dtype.kind in "iub":
+        return values
+    items = values.tolist()
+    for index, label in enumerate(items):
+        if label is None or type(label).__name__ == "NAType" or (isinstance(label, Real) and label != label):
+            raise DataError(f"There is no label for {source_name(rows[index], index)}.")
+        if not isinstance(label, str | bytes | Real | np.bool_):
+            raise DataError(
+                f"A label is text or a whole number, not {type(label).__name__}, as in row {index}."
+            )
+    if not any(isinstance(label, str | bytes) for label in items):
+        return values if values.dtype.kind == "f" else np.array(items)
+    return text_array(
+        [composed(decoded(label) if isinstance(label, bytes) else str(label)) for label in items]
+    )
 
 
-def from_files(files: Iterable[tuple[str, str]]) -> Split:
-    """(label, path) pairs, sorted so that no result depends on the order in which they were listed."""
-    pairs = [(composed(label), path) for label, path in files]
-    pairs.sort(key=lambda pair: (pair[0], composed(pair[1])))
-    return Split(np.array([label for label, _ in pairs]), [path for _, path in pairs])
+def decoded(label: bytes) -> str:
+    """Bytes that are not UTF-8 become escapes, so that different labels stay different."""
+    return label.decode(errors="backslashreplace")
+
+
+def text_array(texts: Sequence[str]) -> np.ndarray:
+    """NumPy pads all text to the longest, so where one is long, the array holds references."""
+    return np.array(texts, object if max(map(len, texts), default=0) > _LONG_LABEL else str)
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, LinealWarning, stacklevel=3)
 
 
 def composed(text: str) -> str:

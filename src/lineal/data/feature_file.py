@@ -1,93 +1,108 @@
-"""Saved features: an `.npz`, or a folder of the same arrays as `.npy` files, which are memory-mapped.
+"""Saved features: one file of named arrays, or a folder of them, whose `.npy` files are memory-mapped.
 
-X, y                features (n, d) and labels; X_val, y_val, X_test and y_test for the other splits
-classes             optional: the names that whole-number labels stand for
-digests, paths      optional, with the same endings: where each row came from
-lineal              optional: JSON with the format version and the recipe, whose arrays are recipe.NAME
+X, y                    features (n, d), and labels or a 0/1 matrix; X_val, y_val, X_test and y_test likewise
+X_unlabelled            optional: rows with no label
+classes                 optional: the names that whole-number labels, or the matrix's columns, stand for
+digests, paths, groups  optional, with the same endings: where each row came from
+lineal                  optional: JSON with the format version and the recipe, whose arrays are recipe.NAME
 """
 
 import json
-import re
-import zipfile
-import zlib
 from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from lineal._support.out_of_core import map_rows, memory_bytes, require_finite
-from lineal.data.dataset import Dataset, Recipe, Split, labelled, one_hot_advice
+from lineal.data.array_names import Key, identify, is_own, meaning
+from lineal.data.arrays import ARRAY_SUFFIXES, Loaders, open_arrays
+from lineal.data.dataset import UNLABELLED, Dataset, Options, Recipe, Split, warn
+from lineal.data.decode import as_images
+from lineal.data.listing import Folder
+from lineal.data.rows import as_features, divide
+from lineal.data.saved_labels import SavedLabels, as_text
+from lineal.data.vocabulary import split_in
 from lineal.errors import DataError
 
 FORMAT = 1
-ENDINGS = {"train": "", "val": "_val", "test": "_test"}
-FEATURES = re.compile(r"x(_train|_val|_test)?\.npy", re.IGNORECASE)
-_ARRAYS = re.compile(r"(x|y|digests|paths)(_train|_val|_test)?|classes|lineal|recipe\..+", re.IGNORECASE)
+ENDINGS = {"train": "", "val": "_val", "test": "_test", UNLABELLED: "_unlabelled"}
 
 
-def is_array_name(name: str) -> bool:
-    return bool(_ARRAYS.fullmatch(name))
+def array_files(folder: Folder) -> list[Path]:
+    """A folder's files of arrays, if one is named like features (`X.npy`) or like a split (`train.npz`)."""
+    files = [Path(folder.prefix + n) for n in folder.contents.others if n.lower().endswith(ARRAY_SUFFIXES)]
+    kinds = [known[0][0] for file in files if (known := meaning(file.stem))]
+    return files if "X" in kinds or any(split_in(file.stem)[0] for file in files) else []
 
 
 def holds_features(path: Path) -> bool:
-    """Whether a path is named like saved features, or is a folder of them."""
+    """Whether a path is named like saved features, or is a folder of them without images."""
     if path.is_dir():
-        return any(FEATURES.fullmatch(file.name) for file in path.glob("*.npy"))
-    return path.suffix.lower() in (".npz", ".npy")
+        return bool(array_files(folder := Folder(path))) and not folder.has_images
+    return path.suffix.lower() in ARRAY_SUFFIXES
 
 
-def read_features(path: Path) -> Dataset:
-    """Rows keep the file's order. No pickle is ever loaded."""
-    arrays, recipe = _contents(path)
-    splits = {name: _split(path, arrays, end, recipe) for name, end in ENDINGS.items() if f"x{end}" in arrays}
-    return Dataset.from_splits(splits)
+def read_features(path: Path, options: Options) -> Dataset:
+    """Rows keep the file's order."""
+    arrays, names, recipe = _contents(path, options.label_column)
+    grouped_by = names.get(("groups", "train"), "")
+    if options.groups not in (None, "none", grouped_by):
+        raise DataError(f"{path} has no groups called {options.groups!r}. Save them as an array `groups`.")
+    targets = SavedLabels(arrays, names, path, options.multi_label)
+    if options.require_labels and not targets.labels:
+        raise DataError(f"{path} has features, but no y to give their labels.")
+    parts = []
+    for split in (split for split in ENDINGS if ("X", split) in names):
+        rows = _rows(path, arrays, names, split, recipe)
+        rows = replace(rows, groups=None) if options.groups == "none" else rows
+        if split in targets.labels:
+            parts.append(targets.attach(rows, split))
+            continue
+        if targets.labels and split != UNLABELLED:
+            warn(f"Left out {names['X', split]} in {path}, which has no labels.")
+        parts.append((rows, np.full(len(rows), UNLABELLED)))
+    dataset = divide(parts, source=str(path), grouped_by=grouped_by)
+    if options.require_labels and not dataset.splits:
+        raise DataError(f"No row of {path} has a label.")
+    return replace(dataset, doubt=targets.doubt(dataset.train))
 
 
 def read_rows(path: Path) -> Split:
-    """The rows to predict, with blank labels: X_test, else X_val, else X, or the array in an `.npy` file."""
-    arrays, recipe = _contents(path)
-    end = next(end for end in reversed(ENDINGS.values()) if f"x{end}" in arrays)
-    blanks = np.full(arrays[f"x{end}"].shape[:1], "")
-    return _split(path, arrays | {f"y{end}": blanks}, end, recipe)
+    """The rows to predict, with blank labels: X_unlabelled, else X_test, else X_val, else X."""
+    arrays, names, recipe = _contents(path, None)
+    return _rows(path, arrays, names, next(s for s in reversed(ENDINGS) if ("X", s) in names), recipe)
 
 
-def _contents(path: Path) -> tuple[dict[str, np.ndarray], Recipe | None]:
-    arrays = _load(path)
-    return {name.lower().removesuffix("_train"): a for name, a in arrays.items()}, _recipe(path, arrays)
+def _contents(path: Path, label_array: object) -> tuple[dict[Key, np.ndarray], dict[Key, str], Recipe | None]:
+    with ExitStack() as stack:
+        loaders = {name: cache(loader) for name, loader in _loaders(path, stack).items()}
+        names = identify(dict(loaders), path, label_array)
+        own = {name: loader() for name, loader in loaders.items() if is_own(name)}
+        return {key: loaders[name]() for key, name in names.items()}, names, _recipe(path, own)
 
 
-def _load(path: Path) -> dict[str, np.ndarray]:
-    try:
-        if path.is_dir():
-            return {file.stem: np.load(file, "r") for file in path.glob("*.npy") if is_array_name(file.stem)}
-        if path.suffix.lower() == ".npy":
-            return {"X": np.lib.format.open_memmap(path, "r")}
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
-            return _unzipped(path, archive)
-    except DataError:
-        raise
-    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
-        if "object" in str(error).lower():
-            advice = "holds Python objects, which could run code. Save text labels as y.astype(str)"
-        elif isinstance(error, MemoryError):
-            advice = "does not fit in memory. Unzip it into a folder, whose arrays are read as needed"
-        else:
-            advice = f"is damaged or is not NumPy data ({error})"
-        raise DataError(f"{path} {advice}.") from error
-
-
-def _unzipped(path: Path, archive: Any) -> dict[str, np.ndarray]:
-    sizes = {member.filename.removesuffix(".npy"): member.file_size for member in archive.zip.infolist()}
-    if not any(FEATURES.fullmatch(f"{name}.npy") for name in sizes):
-        raise DataError(
-            f"{path} has no array called X, only {list(sizes)[:8]}. "
-            "Save features with numpy.savez(file, X=X, y=y)."
-        )
-    names = list(filter(is_array_name, sizes))
-    if sum(sizes[name] for name in names) > memory_bytes():
-        raise MemoryError
-    return {name: np.asarray(archive[name]) for name in names}
+def _loaders(path: Path, stack: ExitStack) -> Loaders:
+    """In a folder, a file of one array gives it its name, and a file of several gives them its split."""
+    if not path.is_dir():
+        return {name or "X": loader for name, loader in open_arrays(path, stack).items()}
+    loaders: Loaders = {}
+    for file in array_files(Folder(path)):
+        split = split_in(file.stem)[0]
+        if not (split or meaning(file.stem) or is_own(file.stem)):
+            warn(f"Did not use {file}.")
+            continue
+        for name, loader in open_arrays(file, stack).items():
+            if split and name and not is_own(name) and not split_in(name)[0]:
+                name = f"{split}/{name}"
+            name = name or file.stem
+            if name in loaders and not (is_own(name) and np.array_equal(loader(), loaders[name]())):
+                raise DataError(
+                    f"The files in {path} differ in {name}, as {file.name} does. Give the one to use."
+                )
+            loaders[name] = loader
+    return loaders
 
 
 def _recipe(path: Path, arrays: Mapping[str, np.ndarray]) -> Recipe | None:
@@ -106,46 +121,24 @@ def _recipe(path: Path, arrays: Mapping[str, np.ndarray]) -> Recipe | None:
     return recipe, {name.removeprefix("recipe."): np.array(array) for name, array in learned.items()}
 
 
-def _split(path: Path, arrays: Mapping[str, np.ndarray], end: str, recipe: Recipe | None) -> Split:
-    X, y = arrays[f"x{end}"], arrays.get(f"y{end}")
-    if y is None:
-        raise DataError(f"{path} has X{end} but no y{end} to give its labels.")
-    is_images = X.dtype == np.uint8 and X.ndim in (3, 4)
-    if not X.size or not (is_images or (X.ndim == 2 and X.dtype.kind in "fiub")):
-        raise DataError(
-            f"X{end} in {path} must be numbers of shape (rows, features), not {X.dtype}, {X.shape}."
-        )
-    if y.shape not in ((len(X),), (len(X), 1)):
-        raise DataError(
-            f"y{end} in {path} must have one label for each of {len(X):,} rows, not shape {y.shape}."
-            + one_hot_advice(y, len(X))
-        )
-    labels = _labels(f"y{end} in {path}", np.array(y).ravel(), arrays.get("classes"))
-    if is_images:
-        return labelled(X, labels)
-    if X.dtype not in (np.float16, np.float32, np.float64):
-        X = map_rows(X.__getitem__, X, X.shape[1], np.result_type(X.dtype, np.float32))
-    require_finite(X, name=f"X{end} in {path}")
-    digests, paths = (arrays.get(name + end) for name in ("digests", "paths"))
-    return Split(
-        labels,
-        features=X,
-        recipe=recipe,
-        digests=np.array(digests) if digests is not None and digests.shape == labels.shape else None,
-        paths=paths if paths is not None and paths.shape == labels.shape else None,
-    )
-
-
-def _labels(place: str, y: np.ndarray, classes: np.ndarray | None) -> np.ndarray:
-    if y.dtype.kind == "f":
-        if len(odd := np.flatnonzero(~np.isfinite(y) | (y != y.round()))):
-            raise DataError(f"Row {odd[0]} of {place} is {y[odd[0]]}. A label is text or a whole number.")
-        y = y.astype(np.int64)
-    if classes is not None and y.dtype.kind in "iu":
-        classes = np.array(classes).ravel()
-        if len(odd := np.flatnonzero((y < 0) | (y >= len(classes)))):
-            raise DataError(
-                f"Row {odd[0]} of {place} is {y[odd[0]]}, but classes has only {len(classes)} names."
-            )
-        y = classes[y]
-    return np.char.decode(y, errors="replace") if y.dtype.kind == "S" else y
+def _rows(
+    path: Path, arrays: Mapping[Key, np.ndarray], names: Mapping[Key, str], split: str, recipe: Recipe | None
+) -> Split:
+    """A split's images or features, with blank labels."""
+    X = arrays["X", split]
+    is_images = X.dtype == np.uint8 and X.ndim in (3, 4) and min(X.shape[1:3]) > 1 and X.shape[2:] != (1, 1)
+    if is_images and X.ndim == 4 and X.shape[1] == 3 and X.shape[3] > 4:
+        X = X.transpose(0, 2, 3, 1)
+    X = np.asarray(as_images(X)) if is_images else as_features(X, f"{names['X', split]} in {path}")
+    extras = {}
+    for kind in ("digests", "paths", "groups"):
+        if (array := arrays.get((kind, split))) is None:
+            continue
+        if array.shape in ((len(X),), (len(X), 1)) and (kind != "digests" or array.dtype.kind in "iu"):
+            extras[kind] = array.astype(np.uint64).ravel() if kind == "digests" else as_text(array).ravel()
+        elif kind == "groups":
+            raise DataError(f"{names[kind, split]} in {path} must have a value for each of {len(X):,} rows.")
+        else:
+            warn(f"Did not use {names[kind, split]} in {path}: it is not as `lineal embed` saves it.")
+    images, features = (X, None) if is_images else (None, X)
+    return Split(np.full(len(X), ""), images, features, None if is_images else recipe, **extras)

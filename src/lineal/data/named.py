@@ -1,13 +1,15 @@
 """Well-known data sets by name. All but `digits` are downloaded once, and checked against their SHA-256."""
 
+import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from lineal._support.downloads import Meter, downloading, quiet
-from lineal._support.files import cache_dir
+from lineal._support.files import private_cache_dir
 from lineal.data import binary
+from lineal.data.archives import unpack
 from lineal.data.dataset import Dataset, Split
 from lineal.errors import DataError
 
@@ -77,7 +79,9 @@ def read_named(name: str) -> Dataset:
     if images := [file for file in files if binary.IDX_IMAGES.fullmatch(file.name)]:
         dataset = binary.read_idx(images)
     else:
-        dataset = binary.read_cifar_archive(files[0])
+        folder = unpack(files[0])
+        dataset = binary.read_cifar(sorted(folder.glob("*/*.bin")))
+        shutil.rmtree(folder)
     if not download.classes:
         return dataset
     classes = np.array(download.classes)
@@ -115,7 +119,7 @@ class _Bar:
 def _fetch(name: str, download: Download) -> list[Path]:
     import pooch
 
-    folder = cache_dir() / "datasets" / name
+    folder = private_cache_dir() / "datasets" / name
     paths: list[Path] = []
     with quiet(pooch.get_logger()), downloading(name, download.megabytes) as meter:
         for file, checksum in download.files.items():

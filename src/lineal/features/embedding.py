@@ -2,28 +2,32 @@
 
 import json
 import os
+import re
 import shutil
 import zipfile
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
 import numpy as np
-from filelock import FileLock
 
 from lineal._support.files import replacing
 from lineal._support.out_of_core import require_disk
-from lineal.data import Dataset, Split
+from lineal._support.text import shareable_names
+from lineal.data.dataset import UNLABELLED, Dataset, Split
 from lineal.data.decode import Images
-from lineal.data.feature_file import ENDINGS, FORMAT, is_array_name
+from lineal.data.feature_file import ENDINGS, FORMAT
+from lineal.data.scratch import scratch_folder
 from lineal.errors import DataError, LinealError
 from lineal.features.base import Representation
 from lineal.features.recipes import to_recipe
 
 _SCRATCH = ".lineal-embed-"
+_OWN_ARRAY = re.compile(
+    rf"((X|y|digests|paths|groups)({'|'.join(ENDINGS.values())})|classes|lineal|recipe\..+)\.npy"
+)
+_CLUTTER = re.compile(r"\.DS_Store|\._.*|Thumbs\.db|desktop\.ini")
 
 
 @dataclass
@@ -43,7 +47,7 @@ def embed(
     cache: bool = True,
     dtype: str = "float32",
 ) -> Embedded:
-    """Fit `representation` on the first split, and save every split's features, whole or not at all.
+    """Fit `representation` on the first split, and save every image's features, whole or not at all.
 
     A path that ends in `.npz` is one file; any other is a folder of `.npy` files.
     """
@@ -52,32 +56,17 @@ def embed(
     target = Path(path).resolve()
     is_file = target.suffix.lower() == ".npz"
     _check_target(target, is_file)
-    first = next(iter(dataset.splits.values()))
-    with _scratch(target.parent) as scratch:
+    first = next(iter(dataset.parts.values()))
+    with scratch_folder(target.parent, _SCRATCH) as scratch:
         representation.fit(_images(first), first.labels, cache=cache)
         writer = _Writer(scratch / "new", dataset, representation, cache, np.dtype(dtype), is_file)
         writer.write()
         if is_file:
-            _zip(writer.folder, scratch / "new.npz")
-            (scratch / "new.npz").replace(target)
+            _zip(writer.folder, target)
         else:
             _check_target(target, is_file)
             _swap(writer.folder, target, scratch / "old")
     return writer.result
-
-
-@contextmanager
-def _scratch(parent: Path) -> Iterator[Path]:
-    """A hidden folder with an empty `new/`, locked while in use. Those that killed runs left are removed."""
-    parent.mkdir(parents=True, exist_ok=True)
-    for new in list(parent.glob(f"{_SCRATCH}*/new")):
-        with suppress(OSError):  # which includes finding it locked
-            with FileLock(new.parent / "lock", timeout=0):
-                pass
-            shutil.rmtree(new.parent)
-    with TemporaryDirectory(prefix=_SCRATCH, dir=parent) as folder, FileLock(Path(folder, "lock")):
-        Path(folder, "new").mkdir()
-        yield Path(folder)
 
 
 def _images(split: Split) -> Images:
@@ -87,16 +76,29 @@ def _images(split: Split) -> Images:
 
 
 def _check_target(target: Path, is_file: bool) -> None:
-    """A folder is replaced only if it holds nothing but an earlier run's arrays."""
-    if is_file:
-        if target.is_dir():
-            raise LinealError(f"{target} is a folder. Choose another name for the file.")
-    elif target.is_file() or target.suffix.lower() == ".npy":
+    """Only an earlier run's output is replaced, and only if nothing was added to it."""
+    if is_file and target.is_dir():
+        raise LinealError(f"{target} is a folder. Choose another name for the file.")
+    if is_file and target.exists() and not _is_embedding(target):
+        raise LinealError(f"{target} exists, and `lineal embed` did not write it. Choose another name.")
+    if not is_file and (target.is_file() or target.suffix.lower() == ".npy"):
         raise LinealError(f"Cannot save features as {target}. Name an .npz file or a new folder.")
-    elif target.is_dir() and (files := list(target.iterdir())):
-        ours = all(file.suffix == ".npy" and is_array_name(file.stem) for file in files)
-        if not ours or target / "lineal.npy" not in files:
-            raise LinealError(f"{target} holds other files. Name an .npz file or a new folder.")
+    names = [file.name for file in target.iterdir()] if target.is_dir() else []
+    if (names := [name for name in names if not _CLUTTER.fullmatch(name)]) and not _are_ours(names):
+        raise LinealError(f"{target} holds other files. Name an .npz file or a new folder.")
+
+
+def _is_embedding(file: Path) -> bool:
+    with suppress(OSError, zipfile.BadZipFile):
+        if not file.is_file() or not file.stat().st_size:
+            return file.is_file()
+        with zipfile.ZipFile(file) as archive:
+            return _are_ours(archive.namelist())
+    return False
+
+
+def _are_ours(names: list[str]) -> bool:
+    return "lineal.npy" in names and all(map(_OWN_ARRAY.fullmatch, names))
 
 
 @dataclass
@@ -110,29 +112,52 @@ class _Writer:
     result: Embedded = field(default_factory=Embedded)
 
     def write(self) -> None:
-        labels = {name: self._write_split(name, split) for name, split in self.dataset.splits.items()}
-        classes = np.unique(np.concatenate(list(labels.values())))
-        recipe, learned = to_recipe(self.representation)
-        arrays = {
-            **{f"y{ENDINGS[name]}": np.searchsorted(classes, values) for name, values in labels.items()},
-            **{f"recipe.{name}": array for name, array in learned.items()},
-            "classes": classes,
-            "lineal": np.array(json.dumps({"format": FORMAT, "recipe": recipe}, sort_keys=True)),
+        # Without any labels, the rows are simply X.
+        endings = ENDINGS if self.dataset.splits else {UNLABELLED: ""}
+        kept = {
+            name: self._write_part(name, endings[name], part) for name, part in self.dataset.parts.items()
         }
-        for name, array in arrays.items():
-            np.save(self.folder / f"{name}.npy", array, allow_pickle=False)
+        labels = {name: split.labels[kept[name]] for name, split in self.dataset.splits.items()}
+        classes = self.dataset.label_names
+        if labels and classes is None:
+            classes = np.unique(np.concatenate(list(labels.values())))
+            labels = {name: np.searchsorted(classes, values) for name, values in labels.items()}
+        recipe, learned = to_recipe(self.representation)
+        self._save(
+            **{f"y{ENDINGS[name]}": values for name, values in labels.items()},
+            **{f"recipe.{name}": array for name, array in learned.items()},
+            classes=classes,
+            lineal=np.array(json.dumps({"format": FORMAT, "recipe": recipe}, sort_keys=True)),
+        )
 
-    def _write_split(self, name: str, split: Split) -> np.ndarray:
-        """Returns the labels of the rows written."""
-        with (self.folder / f"X{ENDINGS[name]}.npy").open("wb") as file:
-            kept, digests = self._write_features(file, _images(split))
+    def _save(self, **arrays: np.ndarray | None) -> None:
+        for name, array in arrays.items():
+            if array is not None:
+                plain = array.astype(str) if array.dtype == object else array
+                np.save(self.folder / f"{name}.npy", plain, allow_pickle=False)
+
+    def _write_part(self, name: str, ending: str, part: Split) -> np.ndarray:
+        """Returns the positions of the rows written."""
+        features = self.folder / f"X{ending}.npy"
+        with features.open("wb") as file:
+            kept, digests = self._write_features(file, _images(part))
+        if not len(kept) and name == UNLABELLED and self.dataset.splits:
+            features.unlink()
+            return kept
         if not len(kept):
             reason = "{}: {}".format(*self.result.skipped[-1])
             raise DataError(f"None of the {name} images can be read. For example, {reason}.")
         self.result.rows[name] = len(kept)
-        np.save(self.folder / f"digests{ENDINGS[name]}.npy", digests)
-        np.save(self.folder / f"paths{ENDINGS[name]}.npy", np.array(split.names)[kept])
-        return split.labels[kept]
+        groups = None if part.groups is None else part.groups[kept]
+        paths = np.array(self._saved_names(part))[kept]
+        self._save(**{f"digests{ending}": digests, f"paths{ending}": paths, f"groups{ending}": groups})
+        return kept
+
+    def _saved_names(self, part: Split) -> list[str]:
+        """An absolute path loses the folders above the data, which may be private."""
+        root = self.dataset.root
+        prefix = f"{root}{os.sep}" if root and root.is_absolute() else ""
+        return shareable_names([name.removeprefix(prefix) for name in part.names], "" if root else None)
 
     def _write_features(self, file: BinaryIO, images: Images) -> tuple[np.ndarray, np.ndarray]:
         kept, digests = [], []
@@ -154,7 +179,7 @@ class _Writer:
         return np.concatenate(kept), np.concatenate(digests)
 
     def _require_room(self) -> None:
-        counts, width = [len(split) for split in self.dataset.splits.values()], self.result.n_features
+        counts, width = [len(split) for split in self.dataset.parts.values()], self.result.n_features
         # An array is on disk twice while it goes into an archive.
         size = (sum(counts) + self.zipped * max(counts)) * width * self.dtype.itemsize
         remedies = ["smaller features", "a larger disk"]
@@ -175,15 +200,18 @@ class _Writer:
 
 
 def _zip(folder: Path, target: Path) -> None:
-    with replacing(target) as draft, zipfile.ZipFile(draft, "w") as archive:
-        for file in sorted(folder.iterdir()):
-            archive.write(file, file.name)
-            file.unlink()
+    with replacing(target) as draft:
+        with zipfile.ZipFile(draft, "w") as archive:
+            for file in sorted(folder.iterdir()):
+                archive.write(file, file.name)
+                file.unlink()
+        _check_target(target, is_file=True)
 
 
 def _swap(folder: Path, target: Path, old: Path) -> None:
     try:
         if target.exists():
+            shutil.copymode(target, folder)
             target.rename(old)
         folder.rename(target)
     finally:
