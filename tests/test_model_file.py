@@ -87,7 +87,12 @@ def test_any_flipped_bit_or_cut_is_detected(tmp_path, place, bit, cut):
         (pickle.dumps({"coef": [1.0]}), "not a lineal model file"),
         (safetensors.numpy.save({"weight": np.ones(2)}), "not a lineal model"),
         (safetensors.numpy.save({}, {"lineal": "[]"}), "damaged"),
-        (safetensors.numpy.save({}, {"lineal": json.dumps({"format_version": 2})}), "Upgrade lineal"),
+        (
+            safetensors.numpy.save(
+                {}, {"lineal": json.dumps({"format_version": model_file.FORMAT_VERSION + 1})}
+            ),
+            "Upgrade lineal",
+        ),
     ],
     ids=["pickle", "foreign", "no header", "newer"],
 )

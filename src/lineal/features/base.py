@@ -11,7 +11,7 @@ from PIL import Image
 from lineal import progress
 from lineal._support.out_of_core import allocate
 from lineal.data.dataset import Recipe
-from lineal.data.decode import Images, as_images
+from lineal.data.decode import Images, as_images, learn_decoding
 from lineal.errors import DataError
 from lineal.features import extraction, remote
 from lineal.features.extraction import Extraction
@@ -36,7 +36,9 @@ class Representation(Extractor, Transformer):
 
         With `cache`, any features that are computed on the way go through the feature cache.
         """
-        self._learn(as_images(images))
+        images = as_images(images)
+        self.decoding_ = learn_decoding(images)
+        self._learn(images)
         return self
 
     def transform(self, images: Images) -> np.ndarray:
@@ -101,4 +103,5 @@ class Representation(Extractor, Transformer):
 
     def _recipe(self) -> Recipe:
         settings, arrays = self._state()
-        return {"name": self.name, "version": self.version, "settings": settings}, arrays
+        recipe = {"name": self.name, "version": self.version, "settings": settings}
+        return recipe | {"decoding": self.decoding_.to_json()}, arrays

@@ -67,8 +67,8 @@ def clear() -> None:
 
 
 def recipe_key(recipe: Recipe) -> bytes:
-    """A hash of all that a representation's numbers depend on."""
-    settings, arrays = recipe
+    """A hash of all that a representation's numbers depend on. The decoding is in an image's key."""
+    settings, arrays = {key: value for key, value in recipe[0].items() if key != "decoding"}, recipe[1]
     state = xxhash.xxh3_128(json.dumps(settings, sort_keys=True, default=repr).encode())
     for name, array in sorted(arrays.items()):
         state.update(f"{name} {array.dtype} {array.shape}".encode())

@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import xxhash
 from PIL import Image
 
 from lineal import progress
@@ -80,7 +79,7 @@ def stream(
     with ExitStack() as stack:
         advance = stack.enter_context(progress.task("Extracting features", len(images)))
         store = stack.enter_context(closing(FeatureCache(cache)))
-        decode_small = stack.enter_context(small_decoder(images))
+        decode_small = stack.enter_context(small_decoder(images, parts[0].decoding_))
         stack.enter_context(quiet_decoders())
         threads = stack.enter_context(all_cores(len(images)))
         yield from _Run(parts, images, store, threads, decode_small, advance).windows()
@@ -97,6 +96,7 @@ class _Run:
 
     def __post_init__(self) -> None:
         self.recipes = [recipe_key(part._recipe()) if self.cache.enabled else b"" for part in self.parts]
+        self.decoding = self.parts[0].decoding_
         length = max(sum(part._length_hint() for part in self.parts), 1)
         self.window_size = min(WINDOW, max(_WINDOW_VALUES // length, self.threads.count))
 
@@ -118,7 +118,7 @@ class _Run:
             for row in np.flatnonzero(window.missing.any(axis=1)).tolist():
                 if row not in window.keys and not self.threads.stopping.is_set():
                     with suppress(DataError):
-                        window.keys[row] = _content_key(decode.content_of(window.sources[row]))
+                        window.keys[row] = self._content_key(decode.content_of(window.sources[row]))
         return window
 
     def _take_stack(self, window: _Window, stack: Stack) -> None:
@@ -169,8 +169,9 @@ class _Run:
         indices = np.flatnonzero(window.missing[row]).tolist()
         content = decode.content_of(window.sources[row])
         if self.cache.enabled and isinstance(content, bytes):
-            window.keys[row] = _content_key(content)  # the file may have changed since the scan
-        with decode.decoded(content, [self.parts[index]._min_side() for index in indices]) as pictures:
+            window.keys[row] = self._content_key(content)  # the file may have changed since the scan
+        min_sides = [self.parts[index]._min_side() for index in indices]
+        with decode.decoded(content, min_sides, self.decoding) as pictures:
             distinct = {picture.size: picture for picture in pictures}
             digests = {size: picture_digest(picture) for size, picture in distinct.items()}
             return [
@@ -211,9 +212,8 @@ class _Run:
             for block in blocks
         ]
 
-
-def _content_key(content: bytes | Image.Image) -> bytes:
-    if isinstance(content, bytes):
-        return xxhash.xxh3_128_digest(content)
-    with decode.decoded(content, [None]) as (picture,):
-        return picture_digest(picture).to_bytes(8)
+    def _content_key(self, content: bytes | Image.Image) -> bytes:
+        if isinstance(content, bytes):
+            return decode.file_key(content, self.decoding)
+        with decode.decoded(content, [None], self.decoding) as (picture,):
+            return picture_digest(picture).to_bytes(8)

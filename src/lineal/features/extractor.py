@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from lineal.data.color import DEFAULT, Decoding
 from lineal.data.dataset import Recipe
 
 
@@ -14,6 +15,9 @@ class Extractor:
 
     An image's features must not depend on the rest of its batch.
     """
+
+    decoding_: Decoding = DEFAULT
+    """How files become pixels. `fit` takes the range of 16-bit samples from the training images."""
 
     def _min_side(self) -> int | None:
         """The shortest side that `_prepare` needs, so that a large JPEG can be decoded smaller."""

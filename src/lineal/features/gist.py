@@ -51,7 +51,7 @@ class Gist(Descriptor):
 
     def _learn(self, images: Images) -> None:
         super()._learn(images)
-        self.color_ = choose_color(self.color, images, self._min_side())
+        self.color_ = choose_color(self.color, images, self._min_side(), self.decoding_)
 
     def _in_color(self) -> bool:
         return getattr(self, "color_", False) if self.color is None else bool(self.color)

@@ -39,6 +39,7 @@ class Joined(Representation):
             raise LinealError("Joined takes one flat list of representations, such as [Gist(), Hog()].")
         images = as_images(images)
         self.parts_ = [clone(part).fit(images, y) for part in self.parts]
+        self.decoding_ = self.parts_[0].decoding_
         self._start()
         windows = list(extraction.stream(self.parts_, evenly_spaced(images, _SAMPLE), cache))
         self.scales_ = np.ones(len(self.parts_))

@@ -41,12 +41,14 @@ class Pixels(Representation):
         if hasattr(self, "size_"):
             return super().stream(images, cache)
         images = as_images(images)
-        return Pixels(self.size, self.color is None or self.color).fit(images).stream(images, cache)
+        fitted = Pixels(self.size, self.color is None or self.color).fit(images)
+        fitted.decoding_ = self.decoding_
+        return fitted.stream(images, cache)
 
     def _learn(self, images: Images) -> None:
         size = None if self.size is None else _width_and_height(self.size)
         self.size_ = size or shared_size(evenly_spaced(images, _SAMPLE), MAX_KEPT_PIXELS) or DEFAULT_SIZE
-        self.color_ = choose_color(self.color, images, self._min_side())
+        self.color_ = choose_color(self.color, images, self._min_side(), self.decoding_)
 
     def _min_side(self) -> int:
         """Small sizes get a wide margin, so that an exported model, which resizes the whole image, agrees."""

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from lineal.data.color import Decoding
 from lineal.data.dataset import Recipe
 from lineal.errors import LinealError, ModelFileError
 from lineal.features.base import Representation
@@ -72,21 +73,34 @@ def from_recipe(recipe: dict[str, Any], arrays: dict[str, np.ndarray]) -> Repres
                 f"This lineal cannot make the features {name!r}, version {version}. Upgrade lineal."
             )
         settings = recipe["settings"]
-        if name != Joined.name:
-            return _kind(name)._restore(settings, arrays)
-        parts = [
-            from_recipe(part, under(f"{index}.", arrays)) for index, part in enumerate(settings["parts"])
-        ]
-        return Joined.from_fitted(parts, settings["scales"])
+        if name == Joined.name:
+            parts = [from_recipe(part, under(f"{i}.", arrays)) for i, part in enumerate(settings["parts"])]
+            representation: Representation = Joined.from_fitted(parts, settings["scales"])
+        else:
+            representation = _kind(name)._restore(settings, arrays)
+        representation.decoding_ = Decoding.from_json(recipe.get("decoding"))
+        return representation
     except (KeyError, TypeError) as error:
         raise ModelFileError(f"The saved feature recipe is damaged ({error}).") from error
 
 
 def same_recipe(first: Recipe, second: Recipe) -> bool:
+    """Whether features that are made by one can stand beside those of the other."""
     (settings, arrays), (other_settings, other_arrays) = first, second
-    return json.dumps(settings, sort_keys=True) == json.dumps(other_settings, sort_keys=True) and all(
+    return _comparable(settings) == _comparable(other_settings) and all(
         np.array_equal(array, other_arrays.get(name, ())) for name, array in arrays.items()
     )
+
+
+def _comparable(settings: dict[str, Any]) -> Any:
+    """Of the decoding, only the range of samples changes what a feature means."""
+
+    def reduced(fields: dict[str, Any]) -> dict[str, Any]:
+        if "version" not in fields:
+            return fields
+        return fields | {"decoding": Decoding.from_json(fields.get("decoding")).sample_range}
+
+    return json.loads(json.dumps(settings), object_hook=reduced)
 
 
 def under(prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -73,7 +73,7 @@ class Sift(Descriptor):
         each = _SAMPLE_DESCRIPTORS // np.clip(len(images), 1, _SAMPLE_IMAGES)
         rng = np.random.default_rng(self.random_state)
         with progress.task("Learning visual words"):
-            found = survey.sample(images, _SAMPLE_IMAGES, self._min_side(), self._patches)
+            found = survey.sample(images, _SAMPLE_IMAGES, self._min_side(), self._patches, self.decoding_)
             sample = [descriptors[rng.permutation(len(descriptors))[:each]] for descriptors, _ in found]
             if not sample:
                 raise DataError("Sift cannot learn a vocabulary: none of the sampled images can be read.")

@@ -12,6 +12,7 @@ from PIL import Image
 from lineal import progress
 from lineal._support.parallel import all_cores
 from lineal.data import decode
+from lineal.data.color import DEFAULT, Decoding
 from lineal.data.decode import Images
 from lineal.data.small import Stack
 from lineal.data.workers import small_decoder
@@ -28,12 +29,16 @@ def evenly_spaced(images: Images, count: int) -> Images:
 
 
 def sample(
-    images: Images, count: int, min_side: int, function: Callable[[Image.Image], T]
+    images: Images,
+    count: int,
+    min_side: int,
+    function: Callable[[Image.Image], T],
+    decoding: Decoding = DEFAULT,
 ) -> Generator[T, None, None]:
     """`function` of up to `count` evenly spaced images, in order, leaving out the unreadable."""
 
     def visit(source: decode.Source) -> list[T]:
-        with suppress(DataError), decode.decoded(decode.content_of(source), [min_side]) as (image,):
+        with suppress(DataError), decode.decoded(decode.content_of(source), [min_side], decoding) as (image,):
             return [function(image)]
         return []
 
@@ -55,7 +60,7 @@ def shared_size(images: Images, max_pixels: int) -> tuple[int, int] | None:
     return sizes.pop() if len(sizes) == 1 else None
 
 
-def choose_color(color: bool | None, images: Images, min_side: int) -> bool:
+def choose_color(color: bool | None, images: Images, min_side: int, decoding: Decoding) -> bool:
     """`color`, or for None whether even one image has any. Only an all-grey set is read to its end."""
     if color not in (None, True, False):
         raise LinealError(f"color must be True, False or None, not {color!r}.")
@@ -64,19 +69,21 @@ def choose_color(color: bool | None, images: Images, min_side: int) -> bool:
     if isinstance(images, np.ndarray) and images.shape[3:] in ((), (1,)):
         return False
     # A few images settle most sets, before any worker process is started.
-    return _search(evenly_spaced(images, 4), min_side) or _search(images, min_side)
+    return _search(evenly_spaced(images, 4), min_side, decoding) or _search(images, min_side, decoding)
 
 
-def _search(images: Images, min_side: int) -> bool:
+def _search(images: Images, min_side: int, decoding: Decoding) -> bool:
     with (
         progress.task("Looking for colour", len(images)) as advance,
-        small_decoder(images) as decoder,
+        small_decoder(images, decoding) as decoder,
         decode.quiet_decoders(),
         all_cores(len(images)) as threads,
     ):
         size = min(len(images) // threads.count + 1, WINDOW)
         parts = [images[start : start + size] for start in range(0, len(images), size)]
-        look = partial(_has_color, decoder=decoder, min_side=min_side, stopping=threads.stopping)
+        look = partial(
+            _has_color, decoder=decoder, min_side=min_side, decoding=decoding, stopping=threads.stopping
+        )
         for part, found in zip(parts, threads.map(look, parts), strict=True):
             if found:
                 return True
@@ -85,7 +92,11 @@ def _search(images: Images, min_side: int) -> bool:
 
 
 def _has_color(
-    images: Images, decoder: Callable[[Images], list[Stack]], min_side: int, stopping: Event
+    images: Images,
+    decoder: Callable[[Images], list[Stack]],
+    min_side: int,
+    decoding: Decoding,
+    stopping: Event,
 ) -> bool:
     stacks = decoder(images)
     if any(_is_colored(stack.pictures) for stack in stacks):
@@ -96,7 +107,7 @@ def _has_color(
         with suppress(DataError):
             content = decode.content_of(images[row])
             if decode.header_of(content).mode not in ("1", "L", "LA", "I", "I;16", "I;16B", "F"):
-                with decode.decoded(content, [min_side]) as (picture,):
+                with decode.decoded(content, [min_side], decoding) as (picture,):
                     if _is_colored(np.asarray(picture)):
                         return True
     return False

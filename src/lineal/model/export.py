@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -29,23 +30,34 @@ CLASSIFIER_TOLERANCE, IMAGE_TOLERANCE, RESIZE_TOLERANCE = 1e-5, 1e-3, 1.5
 
 @dataclass(frozen=True)
 class Exported:
-    """`input` says in words what the file takes. `difference` is the largest seen in a probability."""
+    """`input` says in words what the file takes. `difference` is the largest seen in a probability.
+
+    `classes_path` is a JSON file of the class names, as a browser's ONNX Runtime cannot read the metadata.
+    """
 
     path: Path
     features_inside: bool
     input: str
     difference: float
+    classes_path: Path
 
     def __str__(self) -> str:
         holds = "the whole model" if self.features_inside else "the classifier alone, without the features"
-        return f"{self.path} holds {holds}. It takes {self.input}, and gives class probabilities."
+        return (
+            f"{self.path} holds {holds}. It takes {self.input}, "
+            f"and gives the probabilities of the classes in {self.classes_path}."
+        )
 
 
 def export_model(model: Model, path: str | os.PathLike[str]) -> Exported:
     """Write the whole model if its features are pixels or an ONNX-run backbone, else the classifier alone."""
+    names = Path(path).with_suffix(".classes.json")
+    _require_replaceable(names)
     framing = _framing(model.representation)
     if framing:
         takes, tolerance = "a uint8 RGB image of any size, (height, width, 3)", IMAGE_TOLERANCE
+        if levels := model.decoding.sample_range:
+            takes += ", with 16-bit samples scaled so that {} is 0 and {} is 255".format(*levels)
         graph = _finished(_whole_model(model, framing), model, takes)
         difference = _check_images(graph, model, framing)
     else:
@@ -58,9 +70,23 @@ def export_model(model: Model, path: str | os.PathLike[str]) -> Exported:
             f"The exported probabilities differ from the model's by {difference:.2g}, "
             f"more than the {tolerance:g} allowed. {path} was not written."
         )
-    with replacing(path) as draft:
+    with replacing(names) as names_draft, replacing(path) as draft:
+        names_draft.write_text(
+            json.dumps({"producer": "lineal", "classes": model.classes.tolist()}, default=str)
+        )
         draft.write_bytes(graph)
-    return Exported(Path(path), framing is not None, takes, difference)
+    return Exported(Path(path), framing is not None, takes, difference, names)
+
+
+def _require_replaceable(names: Path) -> None:
+    """The user did not choose this name, so only an earlier export's file may be replaced."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        if names.is_file() and json.loads(names.read_bytes())["producer"] == "lineal":
+            return
+    if os.path.lexists(names):
+        raise LinealError(
+            f"The class names would go to {names}, which lineal did not write. Choose another name for the model."
+        )
 
 
 def _framing(representation: Any) -> Framing | None:

@@ -17,7 +17,7 @@ from lineal.features.recipes import from_recipe, to_recipe, under
 from lineal.model.fitted import FitRecord, Model
 from lineal.preprocessing.feature_map import FeatureMap
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 Header = dict[str, Any]
 Arrays = dict[str, np.ndarray]
 

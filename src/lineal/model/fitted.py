@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from lineal._support.out_of_core import map_rows, require_finite
+from lineal.data.color import DEFAULT, Decoding
 from lineal.errors import DataError
 from lineal.features.base import Representation
 from lineal.linear.probability import probabilities
@@ -55,6 +56,10 @@ class Model:
     def n_features(self) -> int:
         """Before preprocessing."""
         return self.affine[0].shape[1]
+
+    @property
+    def decoding(self) -> Decoding:
+        return DEFAULT if self.representation is None else self.representation.decoding_
 
     @property
     def has_probabilities(self) -> bool:

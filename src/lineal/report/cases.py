@@ -7,6 +7,7 @@ import numpy as np
 
 from lineal._support.out_of_core import row_blocks
 from lineal.data import as_dataset
+from lineal.data.color import Decoding
 from lineal.data.decode import Source
 from lineal.errors import LinealError
 from lineal.model.fitted import Model
@@ -24,6 +25,7 @@ class Case:
     predicted: Any
     probability: float
     image: Source | None = field(repr=False, compare=False)
+    decoding: Decoding = field(repr=False, compare=False)
 
 
 def held_out(fitted: Fitted, scored: Any = None) -> tuple[Model, Scored]:
@@ -61,6 +63,7 @@ def cases(model: Model, scored: Scored, rows: np.ndarray) -> list[Case]:
             classes[scored.scores[row].argmax()],
             float(chances.max()),
             None if images is None else images[row],
+            model.decoding,
         )
         for row, chances in zip(rows.tolist(), probabilities, strict=True)
     ]

@@ -149,7 +149,7 @@ def _skipped(parts: Sequence[Scored | None]) -> dict[str, Any]:
 
 def _cards(scored: Scored, cases: Sequence[Case]) -> list[Card]:
     names = shareable_names([case.name for case in cases], shared_folder(scored.split.names))
-    pictures = thumbnails([case.image for case in cases[:_MOST_PICTURES]])
+    pictures = thumbnails(cases[:_MOST_PICTURES])
     return [
         Card(case, name, picture_address(picture) if picture else None)
         for case, name, picture in zip_longest(cases, names, pictures)

@@ -8,15 +8,17 @@ from PIL import Image
 from scipy.ndimage import gaussian_filter
 
 from lineal._support.parallel import all_cores
+from lineal.data.color import DEFAULT, Decoding
 from lineal.data.decode import Source, content_of, header_of, open_image, quiet_decoders
 from lineal.errors import DataError, LinealError
 from lineal.features.pixels import Pixels
 from lineal.model.fitted import Model
+from lineal.report.cases import Case
 
 SIDE = 160
 
 
-def thumbnail(source: Source | None) -> Image.Image | None:
+def thumbnail(source: Source | None, decoding: Decoding = DEFAULT) -> Image.Image | None:
     """Bare pixels, without the EXIF data, comments or profile of the file. None if there is no image."""
     if source is None:
         return None
@@ -25,15 +27,15 @@ def thumbnail(source: Source | None) -> Image.Image | None:
         if isinstance(content, bytes):
             content = header_of(content)
             content.draft(None, (SIDE, SIDE))  # A JPEG decodes smaller, and a HEIC gives its own thumbnail.
-        image = open_image(content)
+        image = open_image(content, None, decoding)
     except DataError:  # The file went away after it was scored.
         return None
     return Image.fromarray(np.asarray(shrink(image, SIDE)))
 
 
-def thumbnails(sources: Sequence[Source | None]) -> list[Image.Image | None]:
-    with quiet_decoders(), all_cores(len(sources)) as threads:
-        return list(threads.map(thumbnail, sources))
+def thumbnails(cases: Sequence[Case]) -> list[Image.Image | None]:
+    with quiet_decoders(), all_cores(len(cases)) as threads:
+        return list(threads.map(lambda case: thumbnail(case.image, case.decoding), cases))
 
 
 def shrink(image: Image.Image, side: int) -> Image.Image:

@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 from lineal import progress
 from lineal._support.out_of_core import take_rows
 from lineal._support.parallel import all_cores
+from lineal.data.color import Decoding
 from lineal.data.decode import Source, open_image, quiet_decoders
 from lineal.errors import LinealError
 from lineal.linear.estimators import LinearClassifier
@@ -53,7 +54,9 @@ def measure_robustness(model: Fitted, scored: Scored | None = None) -> list[Robu
     with progress.task("Measuring robustness", len(rows)) as advance:
         for chunk in np.array_split(rows, -(-len(rows) // _CHUNK)):
             with quiet_decoders(), all_cores(len(chunk)) as threads:
-                versions = list(threads.map(lambda row: _versions(images[row], row), chunk))
+                versions = list(
+                    threads.map(lambda row: _versions(images[row], row, result.model.decoding), chunk)
+                )
             with progress.reporting(None):
                 changed = [image for each in versions for image in each[1:]]
                 features = representation.extract(changed, cache=False, strict=True).features
@@ -66,8 +69,8 @@ def measure_robustness(model: Fitted, scored: Scored | None = None) -> list[Robu
     ]
 
 
-def _versions(source: Source, seed: int) -> list[Image.Image]:
-    image, rng = shrink(open_image(source, 512), 1024), np.random.default_rng(seed)
+def _versions(source: Source, seed: int, decoding: Decoding) -> list[Image.Image]:
+    image, rng = shrink(open_image(source, 512, decoding), 1024), np.random.default_rng(seed)
     return [image, *(change(image, rng) for change in PERTURBATIONS.values())]
 
 

@@ -60,6 +60,7 @@ def train(
         if isinstance(test, Real):
             rows = rows.with_test_fraction(float(test), settings.random_state, settings.cache)
         rows = _with_features(rows, representation, settings.cache)
+        warn_of_conflicts(rows.train)
         model, training = solve(settings, cv, rows, representation, preprocessor)
     return _evaluate(model, rows, training, test)
 
@@ -108,7 +109,6 @@ def _with_features(rows: Division, representation: Representation | None, cache:
     classes = check_classes(train)
     if lost := sorted(set(expected.tolist()) - set(classes.tolist())):
         warn(f"No image of {listing(lost)} can be read, so the model has no such class.")
-    warn_of_conflicts(train)
     val, test = (
         sample and sample.within(classes).with_features(representation, cache) for sample in held_out
     )
@@ -118,7 +118,8 @@ def _with_features(rows: Division, representation: Representation | None, cache:
                 f"The {sample.role} rows have {width:,} features, "
                 f"but the training rows have {train.features.shape[1]:,}."
             )
-    return Division(train, val, test)
+    rows = Division(train, val, test)
+    return rows.with_matched_copies(representation.decoding_) if representation else rows
 
 
 def _evaluate(model: Model, rows: Division, training: Scored, test: HeldOut) -> TrainingResult:

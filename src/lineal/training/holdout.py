@@ -8,10 +8,11 @@ import numpy as np
 
 from lineal._support.text import listing
 from lineal.data import Dataset
+from lineal.data.color import Decoding
 from lineal.errors import DataError, LinealError, warn
 from lineal.features.pixels import Pixels
 from lineal.linear.selection.folds import make_folds
-from lineal.training.samples import Sample
+from lineal.training.samples import Sample, with_matched_copies
 
 HeldOut = Dataset | float | None
 """Images to hold out, or the fraction of the training images to."""
@@ -24,6 +25,11 @@ class Division:
     train: Sample
     val: Sample | None
     test: Sample | None
+
+    def with_matched_copies(self, decoding: Decoding) -> Self:
+        present = {name: sample for name, sample in vars(self).items() if sample}
+        matched = with_matched_copies(list(present.values()), decoding)
+        return replace(self, **dict(zip(present, matched, strict=True)))
 
     def with_test_fraction(self, fraction: float, seed: int, cache: bool) -> Self:
         train, test = _set_aside(self.train, fraction, seed, cache)
@@ -92,7 +98,8 @@ def _set_aside(sample: Sample, fraction: float, seed: int, cache: bool) -> tuple
     Copies are found through thumbnails, because the real representation may learn from the images.
     """
     if sample.split.features is None:
-        sample = sample.with_features(Pixels(size=1, color=True), cache)
+        thumbnails = Pixels(size=1, color=True)
+        (sample,) = with_matched_copies([sample.with_features(thumbnails, cache)], thumbnails.decoding_)
         sample = replace(sample, split=replace(sample.split, features=None))
     else:
         sample = sample.with_features(None, cache)

@@ -10,7 +10,8 @@ import numpy as np
 from lineal._support.out_of_core import stack_rows, take_rows
 from lineal._support.text import listing
 from lineal.data import Split
-from lineal.data.digests import row_digests
+from lineal.data.color import Decoding
+from lineal.data.digests import match_jpegs, row_digests
 from lineal.errors import DataError, warn
 from lineal.features.base import Representation
 from lineal.model.prediction import require_compatible, require_representation
@@ -138,3 +139,17 @@ class Sample:
             paths=first.names + second.names,
         )
         return replace(self, split=split, groups=None, skipped=[*self.skipped, *other.skipped])
+
+
+def with_matched_copies(samples: Sequence[Sample], decoding: Decoding) -> list[Sample]:
+    """The same samples, in which a JPEG and a lossless copy of its pixels have one digest."""
+    sets = [sample.split.images for sample in samples]
+    if any(images is None for images in sets) or all(isinstance(images, np.ndarray) for images in sets):
+        return list(samples)
+    everything = [image for images in sets if images is not None for image in images]
+    digests = match_jpegs(everything, np.concatenate([sample.digests for sample in samples]), decoding)
+    parts = np.split(digests, np.cumsum([len(sample.split) for sample in samples[:-1]], dtype=int))
+    return [
+        replace(sample, split=replace(sample.split, digests=part))
+        for sample, part in zip(samples, parts, strict=True)
+    ]

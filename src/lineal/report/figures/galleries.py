@@ -47,7 +47,7 @@ def _verdict(case: Case) -> str:
 
 
 def _gallery(cases: Sequence[Case], captions: Sequence[str], columns: int) -> Figure:
-    pictures = thumbnails([case.image for case in cases])
+    pictures = thumbnails(cases)
     tiles = [picture or PurePath(case.name).name for picture, case in zip(pictures, cases, strict=True)]
     return _grid(tiles, captions, columns)
 
