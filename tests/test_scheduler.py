@@ -12,6 +12,7 @@ from PIL import Image
 
 from lineal import LinealError, LinearClassifier, LinearClassifierCV, progress
 from lineal.cli import run
+from lineal.training import scheduler
 
 distributed = pytest.importorskip("distributed")
 da = pytest.importorskip("dask.array")
@@ -109,3 +110,11 @@ def test_a_worker_killed_in_mid_fit_changes_nothing(client):
         model = LinearClassifier("hinge", reg=1e-2).fit(spread, y)
     assert len(steps) > 10
     np.testing.assert_array_equal(model.coef_, expected.coef_)
+
+
+def test_rows_from_memory_outlive_the_worker_that_held_them(client, blobs):
+    rows = scheduler.spread(blobs[0])
+    np.testing.assert_array_equal(rows.compute(), blobs[0])
+    client.amm.run_once()  # which deletes spare copies
+    os.kill(next(iter(client.run(os.getpid).values())), signal.SIGKILL)
+    np.testing.assert_array_equal(rows.compute(), blobs[0])

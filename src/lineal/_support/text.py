@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 # Control characters, line separators, marks that reverse the text's direction, and what is no character.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_SEPARATOR, _ABSOLUTE = re.compile(r"[\\/]+"), re.compile(r"([A-Za-z]:)?[\\/]")
 
 
 def plain(text: object) -> str:
@@ -41,18 +42,18 @@ def shared_folder(names: Sequence[str]) -> str:
     return shared[: max(shared.rfind("/"), shared.rfind("\\")) + 1]
 
 
-def shareable_names(names: Sequence[str], folder: str | None = None) -> list[str]:
+def shareable_names(names: Sequence[str], folders: Sequence[str] | None = None) -> list[str]:
     """File names without the folders above the data, which may be private.
 
-    Each is relative to `folder`, by default the one that holds them all. Where that says too little of where
-    the data starts, as `/` or `/home/` does, an absolute path keeps only its last part.
+    Each is relative to the first of `folders` that holds it; by default, to the one that holds them all. An
+    absolute path keeps only its last part if none does, or only one as shallow as `/home/`.
     """
-    folder = shared_folder(names) if folder is None else folder
-    is_deep = len(re.findall(r"[\\/]+", folder)) > 2
+    folders = [shared_folder(names)] if folders is None else folders
 
     def shortened(name: str) -> str:
-        if re.match(r"([A-Za-z]:)?[\\/]", name) and not (is_deep and name.startswith(folder)):
-            return re.split(r"[\\/]", name)[-1]
+        folder = next(filter(name.startswith, folders), "")
+        if _ABSOLUTE.match(name) and len(_SEPARATOR.findall(folder)) <= 2:
+            return _SEPARATOR.split(name)[-1]
         return name.removeprefix(folder)
 
     return list(map(shortened, names))

@@ -85,7 +85,7 @@ def _require_replaceable(names: Path) -> None:
             return
     if os.path.lexists(names):
         raise LinealError(
-            f"The class names would go to {names}, which lineal did not write. Choose another name for the model."
+            f"The class names would go to {names}, which lineal did not write. Choose another name."
         )
 
 

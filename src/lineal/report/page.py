@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from lineal import progress
-from lineal._support.text import certificate, shareable_names, shared_folder
+from lineal._support.text import certificate, shareable_names
 from lineal.errors import LinealError
 from lineal.features.choices import names_of
 from lineal.model.fitted import Model
@@ -135,20 +135,20 @@ def _robustness(result: TrainingResult, scored: Scored) -> dict[str, Any]:
     try:
         trials = measure_robustness(result, scored)
     except LinealError as error:
-        return {"no_trials": str(error).replace(shared_folder(scored.split.names), "")}
+        return {"no_trials": str(error).replace(scored.folders[0], "").replace(scored.folders[-1], "")}
     return {"trials": [(trial.rate, trial.example and picture_address(trial.example)) for trial in trials]}
 
 
 def _skipped(parts: Sequence[Scored | None]) -> dict[str, Any]:
     skipped: list[tuple[str, str]] = []
     for part in filter(None, parts):
-        names = shareable_names([name for name, _ in part.skipped], shared_folder(part.split.names))
+        names = shareable_names([name for name, _ in part.skipped], part.folders)
         skipped += zip(names, (reason for _, reason in part.skipped), strict=True)
     return {"skipped": skipped[:_MOST_LISTED], "n_skipped": len(skipped)}
 
 
 def _cards(scored: Scored, cases: Sequence[Case]) -> list[Card]:
-    names = shareable_names([case.name for case in cases], shared_folder(scored.split.names))
+    names = shareable_names([case.name for case in cases], scored.folders)
     pictures = thumbnails(cases[:_MOST_PICTURES])
     return [
         Card(case, name, picture_address(picture) if picture else None)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from html import escape
 from math import sqrt
 from statistics import NormalDist
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from lineal._support.out_of_core import row_blocks
-from lineal._support.text import counted, plain
+from lineal._support.text import counted, plain, shared_folder
 from lineal.data import Split
 from lineal.errors import DataError
 
@@ -149,6 +150,15 @@ class Scored:
     copies: int = 0
     groups: np.ndarray | None = None
     """Training rows that share a value were held out together."""
+    validation_start: int | None = None
+    """Where the training rows end, if a validation set follows them."""
+
+    @cached_property
+    def folders(self) -> list[str]:
+        """The folder that holds the images, or one for the training images and one for the validation set."""
+        names, start = self.split.names, self.validation_start
+        parts = [names] if start is None else [names[:start], names[start:]]
+        return sorted(map(shared_folder, parts), key=len, reverse=True)
 
     def evaluation(self, classes: np.ndarray) -> Evaluation:
         """The results on the rows that have scores."""

@@ -72,5 +72,5 @@ def score_sample(model: Model, sample: Sample, source: str) -> Scored:
 
 
 def _shareable(skipped: Skipped) -> Skipped:
-    names = shareable_names([name for name, _ in skipped], folder="")
+    names = shareable_names([name for name, _ in skipped], folders=[])
     return [(name, reason) for name, (_, reason) in zip(names, skipped, strict=True)]
