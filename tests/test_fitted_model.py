@@ -16,6 +16,7 @@ from sklearn.preprocessing import normalize
 import lineal
 from lineal import ImageClassifier, LinealError, LinealWarning
 from lineal.data import as_dataset
+from lineal.model.prediction import classify
 from lineal.report import figures, write_report
 from lineal.report.plane import find_plane
 from lineal.training.fitting import train
@@ -116,3 +117,19 @@ def test_features_of_format_1_serve_old_and_new_models():
         np.testing.assert_allclose(found, expected["features"], atol=1e-6)
     model = ImageClassifier(lineal.features.Pixels(4), reg=0.1, cv=0).fit(*pictures(3, seed=2, side=24))
     assert model.evaluate(saved).top1 == 1
+
+
+def test_a_column_of_labels_is_taken_as_labels(blobs):
+    X, y = blobs
+    assert ImageClassifier(reg=1 / 600, cv=0).fit(X, y[:, None]).score(X, y) == 0.99
+
+
+def test_photos_come_before_an_array_in_their_folder(tmp_path):
+    model = ImageClassifier("pixels", reg=0.01, cv=0).fit(*pictures())
+    np.save(write_folder(tmp_path, 1, seed=1) / "X.npy", np.zeros((5, 108)))
+    records = classify(model.model_, [str(tmp_path)], 1, False)
+    assert (
+        [record["label"] for record in records]
+        == model.predict(tmp_path).tolist()
+        == ["blue", "green", "red"]
+    )

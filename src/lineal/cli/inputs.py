@@ -79,6 +79,10 @@ class FeatureOptions:
     layers: Annotated[
         int | None, option(FEATURES, "N", "Join the features of a backbone's last N layers.")
     ] = None
+    weights: Annotated[
+        str | None,
+        option(FEATURES, "FILE", "Weights for a timm architecture, in place of the published ones."),
+    ] = None
     precision: Annotated[str | None, option(FEATURES, "P", "A backbone's arithmetic: int8 or float32.")] = (
         None
     )
@@ -88,8 +92,9 @@ class FeatureOptions:
     std: Annotated[str | None, option(FEATURES, "R,G,B", "What it expects the colours divided by.")] = None
 
     def files(self) -> list[Path]:
-        """The files that `--features` may name, directly or as the weights in a folder."""
+        """The files that these options may name, directly or as the weights in a folder."""
         words = [self.features, *self.features.split("+")] if self.features else []
+        words += [self.weights] if self.weights else []
         return [path for word in words for path in (Path(word), Path(word, f"model{MODEL_SUFFIX}"))]
 
     def chosen(self, data: str, device: str) -> Any:

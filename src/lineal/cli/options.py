@@ -19,7 +19,7 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Typer sees the fields of each dataclass parameter as options, and the command gets the dataclass."""
     parameters = inspect.signature(command).parameters
     kinds: dict[str, Any] = {name: parameter.annotation for name, parameter in parameters.items()}
-    groups = {name: inspect.signature(kind).parameters for name, kind in kinds.items() if is_dataclass(kind)}
+    groups = {name: inspect.signature(kinds[name]).parameters for name in kinds if is_dataclass(kinds[name])}
     flat = [
         member for name, whole in parameters.items() for member in groups.get(name, {name: whole}).values()
     ]

@@ -6,6 +6,7 @@ from typing import Any
 
 from lineal.errors import LinealError, import_extra
 from lineal.features.base import Representation
+from lineal.features.joined import Joined
 from lineal.features.recipes import from_name
 
 
@@ -16,10 +17,17 @@ def features_for(data: Any, features: Any) -> Any:
 
 
 def choose_representation(features: Any, device: str, **options: Any) -> Representation:
-    """`features` is a name, a representation or None for DINOv2. `options` set up one that is named."""
+    """`features` is a name, a representation, a `torch.nn.Module`, or None for DINOv2.
+
+    `options` set up one that is named.
+    """
     features = "dinov2" if features is None else features
     if isinstance(features, str | os.PathLike):
         return on_device(from_name(os.fspath(features), **options), device)
+    if hasattr(features, "forward"):
+        from lineal.features.backbone import Backbone
+
+        features = Backbone(features)
     if not isinstance(features, Representation):
         raise LinealError(
             f"features is a name such as 'dinov2', or one of lineal.features, not {features!r}."
@@ -27,6 +35,13 @@ def choose_representation(features: Any, device: str, **options: Any) -> Represe
     from sklearn.base import clone
 
     return on_device(clone(features), device)
+
+
+def as_published(representation: Representation, protocol: str) -> Representation:
+    """With each backbone cropping as the protocol's paper does."""
+    if isinstance(representation, Joined):
+        return Joined([as_published(part, protocol) for part in representation.parts])
+    return representation.published(protocol) if hasattr(representation, "published") else representation
 
 
 def on_device(representation: Representation, device: str) -> Representation:
@@ -57,4 +72,4 @@ def names_of(representation: Representation | None) -> list[str]:
         return []
     if parts := getattr(representation, "parts_", None):
         return [name for part in parts for name in names_of(part)]
-    return [str(getattr(representation, "model", representation.name))]
+    return [getattr(representation, "label", representation.name)]

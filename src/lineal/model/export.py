@@ -94,7 +94,8 @@ def _framing(representation: Any) -> Framing | None:
     if isinstance(representation, Pixels):
         return Framing(representation.size_, representation.size_)
     if isinstance(representation, Backbone) and isinstance(network := representation.network(), GraphNetwork):
-        return network.framing
+        # ONNX and Pillow pick different pixels as the nearest.
+        return None if network.framing.resample == "nearest" else network.framing
     return None
 
 

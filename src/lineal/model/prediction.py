@@ -12,6 +12,7 @@ from PIL import Image
 from lineal._support.out_of_core import row_blocks
 from lineal.data import Split, as_features, find_images
 from lineal.data.feature_file import holds_features, read_rows
+from lineal.data.objects import as_inputs
 from lineal.errors import DataError
 from lineal.features.base import Representation
 from lineal.features.recipes import same_recipe, to_recipe
@@ -23,6 +24,7 @@ Record = dict[str, Any]
 
 def score_inputs(model: Model, inputs: Any, cache: bool) -> np.ndarray:
     """Scores, (n, K), of images, a path or an array of features. An unreadable image raises `DataError`."""
+    inputs = as_inputs(inputs)
     if isinstance(inputs, str | os.PathLike):
         saved = _saved_rows(model, inputs)
         if saved is not None and saved.features is not None:
@@ -80,10 +82,12 @@ def require_compatible(split: Split, representation: Representation | None, role
 
 
 def _is_features(model: Model, inputs: Any) -> bool:
-    """A 2-D array of bytes is a grey image, unless the model reads no images."""
+    """A 2-D array of bytes is a grey image, and a single column has paths, if the model reads images."""
     if getattr(inputs, "ndim", None) != 2:
         return False
-    return model.representation is None or getattr(inputs, "dtype", None) != np.uint8
+    if model.representation is None:
+        return True
+    return getattr(inputs, "dtype", None) != np.uint8 and (inputs.shape[1] > 1 or model.n_features == 1)
 
 
 def _saved_rows(model: Model, path: str | os.PathLike[str]) -> Split | None:

@@ -10,7 +10,7 @@ from lineal._support.text import listing
 from lineal.data import Dataset, Split
 from lineal.errors import LinealError, warn
 from lineal.features.base import Representation
-from lineal.features.choices import check_device, choose_representation, on_device
+from lineal.features.choices import as_published, check_device, choose_representation, on_device
 from lineal.features.recipes import from_recipe
 from lineal.linear.selection.protocols import HELD_OUT
 from lineal.model.fitted import Model
@@ -79,11 +79,7 @@ def _cross_validation(settings: TrainingSettings, val: HeldOut) -> Any:
 def _representation(settings: TrainingSettings, train: Split | None) -> Representation | None:
     if train is None or train.features is None:
         representation = choose_representation(settings.features, settings.device)
-        params = representation.get_params()
-        if settings.protocol == "dinov2" and params.get("resize", 0) is None:
-            # The paper crops 224 pixels from an image resized to 224, and not to the usual 256.
-            representation.set_params(resize=params["size"] or 224)
-        return representation
+        return as_published(representation, settings.protocol) if settings.protocol else representation
     if settings.features is not None:
         warn("The data holds saved features, so the choice of features has no effect.")
     return None if train.recipe is None else on_device(from_recipe(*train.recipe), settings.device)

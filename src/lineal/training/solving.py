@@ -73,7 +73,7 @@ def solve(
     )
     source = _source(cv, record) if rows.val is None else "validation set"
     scored = Scored(sample.split, sample.features, class_indices(y, classes), scores, source, sample.skipped)
-    return model, replace(scored, groups=groups, validation_start=rows.val and len(rows.train.split))
+    return model, replace(scored, groups=groups, validation_start=len(rows.train.split) if rows.val else None)
 
 
 def _fit(
