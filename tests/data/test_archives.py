@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from layouts import PNG, build, opened, outline, rows
 
-from lineal.data import archives, open_data
+from lineal.data import archives, open_data, open_rows
 from lineal.errors import DataError
 
 
@@ -21,6 +21,7 @@ def test_an_archive_reads_like_its_folder(tmp_path, kind):
     archive = pack(tmp_path, kind, "set/images/a#.png", "set/images/b#.png", "__MACOSX/set/._a1.png", table)
     dataset = open_data(archive)
     assert outline(dataset) == "train 猫:3 | test dog:3"
+    assert open_rows(archive).names == [str(archive / "set/images" / n) for n in rows("a#.png", "b#.png")]
     assert dataset.source == f"column 'label' of {archive / 'set/labels.csv'}"
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from layouts import build, opened, outline
 
-from lineal.data import arrays, feature_file, open_data
+from lineal.data import arrays, feature_file, open_data, open_rows
 from lineal.data.digests import row_digests
 from lineal.errors import DataError, LinealError, LinealWarning
 
@@ -251,6 +251,7 @@ def test_a_table_of_numbers_holds_features(tmp_path, lines, options, expected):
     ("lines", "message"),
     [
         (["1,2,3", "4,5,6"], "--label-column"),
+        (["a;b;label", "1,5;2,5;x"], "row 2: '1,5' in column 'a' is not a number such as 0.5"),
         (["a,b,label", "1,2,x", "3,,y", "5,6,x"], "row 3: '' in column 'b' is not a number"),
         (["a,b,label", "1,2,x", "3,nan,y"], "NaN"),
     ],
@@ -258,3 +259,10 @@ def test_a_table_of_numbers_holds_features(tmp_path, lines, options, expected):
 def test_a_bad_table_of_numbers_is_explained(tmp_path, lines, message):
     with pytest.raises(DataError, match=message):
         open_data(build(tmp_path, {"t.csv": lines}) / "t.csv")
+
+
+def test_tables_of_numbers_match_their_columns_by_heading(tmp_path):
+    build(tmp_path, {"train.csv": ["label,a,b", "x,1,2", "y,3,4"], "test.csv": ["b,a", "6.5,5.5"]})
+    dataset = open_data(tmp_path)
+    assert (dataset.unlabelled.features.tolist(), dataset.feature_names) == ([[5.5, 6.5]], ("a", "b"))
+    assert open_rows(tmp_path / "train.csv").features.tolist() == [[1, 2], [3, 4]]

@@ -41,6 +41,19 @@ READ = {
         "multiple",
     ),
     "a copy of itself inside": (pets("train/", "test/", "xray/train/", "xray/test/"), TESTED, "xray"),
+    "classes with a copy of themselves inside": (pets("", "cell_images/"), PETS, "cell_images"),
+    "classes beside a test folder of classes": (pets("", "test/"), TESTED, ""),
+    "classes beside images to predict": (
+        [*pets(""), "pred/#.png", "test/#.png"],
+        f"{PETS} | unlabelled 6",
+        "pred",
+    ),
+    "the classes test and control": (["test/#.png", "control/#.png"], "train control:3 test:3", ""),
+    "every image twice": (
+        ["Images_1/#.jpg", "images_part_1/#.jpg", {"m.csv": rows("image_id,dx", "#,x")}],
+        "train x:3 | unlabelled 3",
+        "images_part_1",
+    ),
     "splits inside the classes": (
         [f"{c}/{s}/#.png" for c in ("cat", "dog") for s in ("train", "test")],
         TESTED,
@@ -372,6 +385,30 @@ REFUSED = {
         "--label-column.*\n.*cell1.*\n  2 -: '1.0', '0.0'\n  3 -: 'mono'",
         ("", {"label_column": "2"}, "train 0.0:1 1.0:2"),
         ("labels.csv", {"label_column": 3}, "train mono:2 poly:1"),
+    ),
+    "data sets side by side, in wrappers": (
+        pets("a/a/train/", "a/a/test/", "large/large/"),
+        "Give that folder",
+        ("a", {}, TESTED),
+    ),
+    "a test table that lacks the unclear column": (
+        [
+            "train/a#.jpg",
+            "test/b#.jpg",
+            {"train.csv": rows("id,kind,sex", "a#,k#,f"), "test.csv": rows("id,sex", "b#,f")},
+        ],
+        "not clear which column of .*train.csv",
+        ("", {"label_column": 2}, "train k1:1 k2:1 k3:1 | unlabelled 3"),
+    ),
+    "attributes under a count": (
+        ["img/#.jpg", {"list_attr.txt": ["3", "Bald Male", "1.jpg -1 1", "2.jpg 1 1", "3.jpg 1 -1"]}],
+        "not clear which column",
+        ("", {"label_column": 2}, "train -1:1 1:2"),
+    ),
+    "classes named like splits": (
+        ["car/#.png", "train/#.png", "test/#.png"],
+        "add --label-column folder",
+        ("", {"label_column": "folder"}, "train car:3 test:3 train:3"),
     ),
     "two tables that disagree": (
         ["a#.jpg", {"ann.csv": rows("path,label", "a#.jpg,cat"), "bob.csv": ["path,label", "a1.jpg,dog"]}],

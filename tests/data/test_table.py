@@ -108,6 +108,7 @@ def test_a_shuffled_table_matches_its_folders_whatever_the_accents(tmp_path):
         (["path,label,Usage", "img/a.png,x,Training", "img/b.png,y,PublicTest"], "train x:1 | test y:1"),
         (["id,choice,image,lead_time", "1,x,/data/img/a.png,1.5", "2,y,/data/img/b.png,2"], "train x:1 y:1"),
         (["image_id,label", "a,x", "b.png,y", "C:\\Users\\me\\c.png,y"], "train x:1 y:2"),
+        (["path,group", "img/a.png,x", "img/b.png,y"], "train x:1 y:1"),
         (["img/a.png 0", "img/b.png 1"], "train 0:1 1:1"),
         (["img/a.png red fox", "img/b.png owl", "img/c.png red fox"], "train owl:1 red fox:2"),
         (
@@ -168,6 +169,7 @@ def test_the_images_option_settles_where_the_files_are(tmp_path):
         "large/#.jpg",
         {"t.csv": rows("id,label", "#,x"), "far/away/t.csv": rows("id,label", "#,x")},
     )
+    build(tmp_path, {"small/1.jpg": ["another picture"]})
     for table in ("t.csv", "far/away/t.csv"):
         with pytest.raises(DataError, match="--images"):
             open_data(tmp_path / table)

@@ -1,9 +1,5 @@
-"""Find labelled images and decode them."""
+"""Find labelled images and decode them. The readers load on first use: predicting needs few of them."""
 
-from lineal.data.dataset import Dataset, Split, labelled
-from lineal.data.listing import find_images
-from lineal.data.objects import as_dataset
-from lineal.data.rows import as_features
-from lineal.data.sources import open_data
+import lazy_loader
 
-__all__ = ["Dataset", "Split", "as_dataset", "as_features", "find_images", "labelled", "open_data"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -82,6 +82,7 @@ class Dataset:
     `unlabelled` holds the rows that have no label; its labels are empty strings. `source` says where the
     labels were found, and `grouped_by` where the groups were. Paths that are saved start from `root`.
     `doubt` is a reason not to train on these labels, though a model can be scored on them.
+    `feature_names` are the headings of a table of numbers.
     """
 
     train: Split | None
@@ -92,6 +93,7 @@ class Dataset:
     grouped_by: str = ""
     root: Path | None = None
     doubt: str = ""
+    feature_names: tuple[str, ...] | None = None
 
     @classmethod
     def from_splits(cls, splits: Mapping[str, Split], **about: Any) -> "Dataset":

@@ -20,7 +20,7 @@ _FEW_CLASSES = 20  # scikit-learn's bound, too, for its warning about targets th
 
 def tidy(text: str) -> str:
     """One spelling for accents and for every kind of space."""
-    return " ".join(composed(text).split())
+    return " ".join(composed(text).replace("\0", "").split())
 
 
 def parse_cells(cells: Iterable[str], options: Options, place: str, single: bool) -> dict[str, Label]:

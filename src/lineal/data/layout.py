@@ -13,7 +13,7 @@ from lineal.data.folders import LEVELS, read_folders
 from lineal.data.labels import Label, is_number
 from lineal.data.listing import Folder, images_under, stem, unreadable_under
 from lineal.data.records import Record, Records
-from lineal.data.tables.columns import Evidence
+from lineal.data.tables.columns import Evidence, find_column
 from lineal.data.tables.images import Listing, list_images, split_by_folders
 from lineal.data.tables.matching import ImageIndex
 from lineal.data.tables.splits import apply_groups, apply_splits
@@ -65,7 +65,7 @@ def _listings(
     options = replace(options, label_column=None) if lenient else options
     files = [file for file in table_files(home) if not index.has_stem(stem(file.stem))]  # not an image's own
     classes = named.classes if files else set()
-    for file in files:
+    for file in sorted(files, key=lambda file: (words.split_in(file.stem)[0] in ("val", "test"), file)):
         bases = [file.parent, Path(root.path)] if root is home else [Path(root.path)]
         meant = _ABOUT_LABELS.search(file.stem) or file.suffix.lower() not in (".txt", ".json")
         table = _read_found(file, notes)
@@ -82,10 +82,21 @@ def _listings(
             listing = None
         if listing and not _is_legend(listing):
             yield listing
+            options = _by_heading(options, listing.table)
         elif meant:
             unused.append(str(file))
     if unused:
         notes.append(f"Did not use {listed(unused)}: found no list of these images there.")
+
+
+def _by_heading(options: Options, table: Table) -> Options:
+    """A column's number is that in the first table. Others may have the column elsewhere, or lack it."""
+    column = find_column(table, options.label_column)
+    return (
+        options
+        if column is None or not table.header[column]
+        else replace(options, label_column=table.header[column])
+    )
 
 
 def _read_found(file: Path, notes: list[str]) -> Table | None:
@@ -113,25 +124,46 @@ def _is_legend(listing: Listing) -> bool:
 
 def _outranking(listings: list[Listing], named: Records, options: Options, notes: list[str]) -> list[Listing]:
     """The tables whose labels are used. Beside class folders, a column must plainly hold labels, or agree."""
-    classes = named.classes if listings else set()
-    class_folders = len(classes) > 1 and not named.by_file_name and not words.are_numbered(classes)
     labelled = [listing for listing in listings if listing.records.classes]
     best = max((listing.evidence for listing in labelled), default=Evidence.NONE)
-    outranked = class_folders and labelled and not _agree(labelled, named)
+    outranked = labelled and _are_class_folders(named) and not _agree(labelled, named)
     if outranked and best == Evidence.LIKELY:
         raise DataError(
             f"The labels could be {labelled[0].records.source} or {named.source}. To use the table, give "
             f"{labelled[0].table} itself. {_USE_FOLDERS}"
         )
+    unclear = [listing for listing in listings if listing.problem and not listing.evidence]
+    unclear = [
+        listing
+        for listing in unclear
+        if listing.table.split not in ("val", "test") and not _repeats(listing, named)
+    ]
     for listing in list(labelled):
-        captions = len(classes) > 1 and 2 * len(listing.records.classes) > len(listing.records.files) > 3
-        if listing.evidence == Evidence.ONLY_COLUMN and (outranked or captions or best > listing.evidence):
+        captions = (
+            len(named.classes) > 1 and 2 * len(listing.records.classes) > len(listing.records.files) > 3
+        )
+        if listing.evidence == Evidence.ONLY_COLUMN and (
+            outranked or captions or best > listing.evidence or unclear
+        ):
             notes.append(
                 f"Did not take labels from {listing.records.source}. To use them, give the table itself."
             )
             labelled.remove(listing)
-    for listing in (listing for listing in listings if listing.problem):
-        settled = class_folders or _repeats(listing, named) or not options.require_labels
+    _check_unclear([listing for listing in listings if listing.problem], labelled, named, options, notes)
+    return labelled
+
+
+def _are_class_folders(named: Records) -> bool:
+    return len(named.classes) > 1 and not named.by_file_name and not words.are_numbered(named.classes)
+
+
+def _check_unclear(
+    unclear: list[Listing], labelled: list[Listing], named: Records, options: Options, notes: list[str]
+) -> None:
+    """A table with no plain column of labels is refused, unless something else surely gives them."""
+    for listing in unclear:
+        classes = named.classes
+        settled = _are_class_folders(named) or _repeats(listing, named) or not options.require_labels
         if not labelled and (options.label_column is not None or not settled):
             advice = f"\nTo use {named.source}, add {_level(named)}." * (len(classes) > 1)
             raise DataError(listing.problem + advice)
@@ -141,7 +173,6 @@ def _outranking(listings: list[Listing], named: Records, options: Options, notes
             notes.append(
                 f"Took no labels from {listing.table}. To choose one of its columns, add --label-column."
             )
-    return labelled
 
 
 def _level(named: Records) -> str:

@@ -4,6 +4,7 @@ import os
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,8 +35,9 @@ class Records:
     by_file_name: bool = False
     notes: list[str] = field(default_factory=list)
 
-    @property
+    @cached_property
     def classes(self) -> set[str]:
+        """Ask once `files` is complete."""
         return {name for record in set(self.files.values()) for name in record.label or ()}
 
 

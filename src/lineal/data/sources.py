@@ -2,14 +2,19 @@
 
 import difflib
 import os
+import re
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from lineal.data import binary, feature_file, named
 from lineal.data.archives import ARCHIVE_SUFFIXES, unpack
 from lineal.data.arrays import ARRAY_SUFFIXES
-from lineal.data.dataset import UNLABELLED, Dataset, Options, listed, warn
+from lineal.data.dataset import UNLABELLED, Dataset, Options, Split, listed, warn
 from lineal.data.folders import LEVELS
 from lineal.data.layout import read_layout, table_files
 from lineal.data.listing import Folder
@@ -19,12 +24,17 @@ from lineal.data.tables.given import read_image_table, refuse_table
 from lineal.data.tables.numbers import label_rows, names_files, number_columns, read_number_tables
 from lineal.data.tables.text import TABLE_SUFFIXES, Table, read_table
 from lineal.data.vocabulary import FIGURE_FOLDER, plain_split, split_in
-from lineal.errors import DataError
+from lineal.errors import DataError, LinealWarning
 
 _FORMS = (
     "a folder or archive of images, a table of paths and labels, a file of features, or CIFAR or IDX files"
 )
 _CLASS_FOLDERS = "Put each class's images in a folder named after it"
+_ADVICE = {
+    **dict.fromkeys([".xlsx", ".xls", ".ods"], "Save it as CSV"),
+    **dict.fromkeys([".7z", ".rar", ".gz"], "Unpack it first"),
+}
+_FIGURES = 2  # So few images in a folder of other data are its illustrations.
 _FEWEST_FEATURES = 8  # beside a column of file names; fewer numbers are more likely sizes and boxes
 
 
@@ -68,6 +78,23 @@ def open_data(
     raise DataError(f"There is no file or folder {text}. {advice}")
 
 
+def open_rows(path: str | os.PathLike[str]) -> Split | None:
+    """What to predict in a file of arrays, a table, Parquet or an archive. None for anything else.
+
+    That is every image, or of features the unlabelled rows, else the test, validation or training rows.
+    """
+    file = Path(path)
+    if feature_file.holds_features(file):
+        return feature_file.read_rows(file)
+    if not file.is_file() or not file.name.lower().endswith((*TABLE_SUFFIXES, ".parquet", *ARCHIVE_SUFFIXES)):
+        return None
+    parts = list(open_data(file, require_labels=False).parts.values())
+    if parts[0].images is None:
+        return parts[-1]
+    images = [image for part in parts if part.images is not None for image in part.images]
+    return Split(np.full(len(images), ""), images, paths=[name for part in parts for name in part.names])
+
+
 def _expanded(path: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser raises for a name like ~old)
 
@@ -82,24 +109,26 @@ def _warn_of_unlabelled(dataset: Dataset) -> None:
 def _open_folder(folder: Folder, options: Options) -> Dataset:
     """Images come first, as arrays that lie beside them may be out of date. A stray figure does not."""
     only_figures = all(FIGURE_FOLDER.fullmatch(sub.name.lower()) for sub in folder.branches)
-    if only_figures and len(folder.contents.images) <= 2 and (dataset := _open_other(folder, options)):
+    if only_figures and len(folder.contents.images) <= _FIGURES and (dataset := _open_other(folder, options)):
         return dataset
     root = folder
-    if options.images is not None and not folder.has_images:
-        root = Folder(Path(options.images))
-    elif options.images is not None and any(table_files(folder)):
-        # A folder given to --test has images of its own, and keeps them.
+    if options.images is not None:
+        # `--images` is passed on to a folder given to `--test`, which has images of its own.
         inside = Path(options.images).resolve().is_relative_to(folder.real)
-        root = Folder(Path(options.images)) if inside else folder
+        if folder.n_images <= _FIGURES or (inside and any(table_files(folder))):
+            root = Folder(Path(options.images))
     if not root.has_images:
         raise DataError(f"There are no images in {root}. {_suggestion(folder)}")
     dataset = to_dataset(read_layout(root, folder, options), Path(root.path), options)
     if options.require_labels and not dataset.splits:
         if other := _open_other(folder, options):
             return other
+        names = [sub.name for sub in root.branches]
         raise DataError(
             f"{root} holds images but no class folders, and no table or file names that give labels. "
             f"{_CLASS_FOLDERS}, or list them in a CSV that starts with the line: path,label"
+            + f"\nIf the classes are {listed(names)}, add --label-column folder."
+            * (len(names) > 2)
         )
     return dataset
 
@@ -120,32 +149,34 @@ def _open_other(folder: Folder, options: Options) -> Dataset | None:
         return None
     if parquet := [file for file in table_files(folder) if file.suffix.lower() == ".parquet"]:
         return _open_parquet(parquet, folder, options)
-    if folder.has_images:
-        return None
-    files = [
-        path / name
-        for name in names
-        if name.lower().endswith((".csv", ".tsv", *ARRAY_SUFFIXES, *ARCHIVE_SUFFIXES))
-    ]
+    return None if folder.has_images else _open_held_files(folder, options)
+
+
+def _open_held_files(folder: Folder, options: Options) -> Dataset | None:
+    """A folder's only file of data, its only subfolder, or its table of numbers for each split."""
+    files = _data_files(folder)
     if len(files) == 1:
         return _open_file(files[0], options)
-    halves = [file for file in files if file.suffix.lower() in TABLE_SUFFIXES and split_in(file.stem)[0]]
-    if len({split_in(file.stem)[0] for file in halves}) == len(halves) > 1:
-        tables = list(map(read_table, halves))
-        if not any(map(names_files, tables)) or len(number_columns(tables[0], options)) >= _FEWEST_FEATURES:
-            if others := [str(file) for file in files if file not in halves]:
-                warn(f"Did not use {listed(others)}.")
-            return read_number_tables(tables, options, str(folder))
-    return (
-        _open_other(folder.contents.folders[0], options)
-        if len(folder.contents.folders) == 1 and not files
-        else None
-    )
+    if not files and len(folder.contents.folders) == 1:
+        return _open_other(folder.contents.folders[0], options)
+    named_files = [file for file in files if file.suffix.lower() in TABLE_SUFFIXES and split_in(file.stem)[0]]
+    if not len({split_in(file.stem)[0] for file in named_files}) == len(named_files) > 1:
+        return None
+    tables = list(map(read_table, named_files))
+    if any(map(names_files, tables)) and len(number_columns(tables[0], options)) < _FEWEST_FEATURES:
+        return None
+    if others := [str(file) for file in files if file not in named_files]:
+        warn(f"Did not use {listed(others)}.")
+    return read_number_tables(tables, options, str(folder))
+
+
+def _data_files(folder: Folder) -> list[Path]:
+    suffixes = (".csv", ".tsv", *ARRAY_SUFFIXES, *ARCHIVE_SUFFIXES)
+    return [Path(folder.prefix + name) for name in folder.contents.others if name.lower().endswith(suffixes)]
 
 
 def _suggestion(folder: Folder) -> str:
-    suffixes = (".csv", ".tsv", *ARRAY_SUFFIXES, *ARCHIVE_SUFFIXES)
-    files = [folder.prefix + name for name in folder.contents.others if name.lower().endswith(suffixes)]
+    files = list(map(str, _data_files(folder)))
     if any(file.lower().endswith(TABLE_SUFFIXES) for file in files):
         return f"Give one of its files ({listed(files)}), or name the images' folder with --images."
     return f"Did you mean one of {listed(files)}?" if files else f"{_CLASS_FOLDERS}."
@@ -167,25 +198,34 @@ def _open_file(file: Path, options: Options) -> Dataset:
         return binary.read_idx([file])
     if binary.CIFAR_BATCH.fullmatch(file.name):
         return binary.read_cifar([file])
-    advice = dict.fromkeys([".xlsx", ".xls", ".ods"], "Save it as CSV") | dict.fromkeys(
-        [".7z", ".rar", ".gz"], "Unpack it first"
-    )
-    raise DataError(
-        f"Cannot use {file} as labelled data. {advice.get(file.suffix.lower(), f'Give {_FORMS}')}."
-    )
+    advice = _ADVICE.get(file.suffix.lower(), f"Give {_FORMS}")
+    raise DataError(f"Cannot use {file} as labelled data. {advice}.")
 
 
 def _open_archive(archive: Path, options: Options) -> Dataset:
+    """Messages and the names of images speak of the archive, and not of where it was unpacked."""
     folder = unpack(archive)
+
+    def renamed(text: object) -> str:
+        return str(text).replace(str(folder), str(archive))
+
     try:
-        dataset = _open_folder(Folder(folder), options)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", LinealWarning)
+            dataset = _open_folder(Folder(folder), options)
     except DataError as error:
-        message = str(error).replace(str(folder), str(archive))
-        advice = "\nTo give a part of an archive, unpack it first." * (
-            f"{archive}{os.sep}" in message and "ive " in message
+        advice = "\nTo give a part of an archive, unpack it first." * bool(
+            re.search(r"\b[Gg]ive ", str(error))
         )
-        raise DataError(message + advice) from error
-    return replace(dataset, source=dataset.source.replace(str(folder), str(archive)))
+        raise DataError(renamed(error) + advice) from error
+    for warning in caught:
+        warnings.warn(renamed(warning.message), warning.category, stacklevel=2)
+    parts: dict[str, Any] = {
+        name: replace(part, paths=list(map(renamed, part.names))) if isinstance(part.images, list) else part
+        for name, part in dataset.parts.items()
+    }
+    root = dataset.root and Path(renamed(dataset.root))
+    return replace(dataset, **parts, source=renamed(dataset.source), doubt=renamed(dataset.doubt), root=root)
 
 
 def _open_table(table: Table, options: Options) -> Dataset:

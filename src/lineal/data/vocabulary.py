@@ -47,8 +47,9 @@ LIKELY_LABEL_HEADING = re.compile(
 )
 SPLIT_HEADING = re.compile(r"(data)?split|set|subset|partition")
 GROUP_HEADING = re.compile(
-    r"groups?(id)?|patient|participant|lesion|(patient|participant|lesion|subject|person|individual|case|study"
-    r"|specimen|slide|site|session|video|scene|series|sequence|object)(id|uid|no|number)"
+    r"groups?(id)?|patient|participant|lesion|subject|(patient|participant|lesion|subject|person|individual"
+    r"|case|study|specimen|slide|site|session|video|scene|series|sequence|object)"
+    r"(id|uid|no|number)"
 )
 
 

@@ -87,7 +87,8 @@ def read_arrow(source: ArrowSource, label_column: object = None) -> tuple[Split 
         name = _choose(
             source, images, lambda name: bool(PATH_HEADING.fullmatch(squashed(name))) or name == "img"
         )
-        rows = Split(blanks, _unpack_images(source, name))
+        files = _unpack_images(source, name)
+        rows = Split(blanks, files, paths=[f"{source.file}/{Path(file).name}" for file in files])
     elif vectors:
         name = _choose(source, vectors, lambda name: bool(meaning(name)))
         blocks = (np.stack(column.to_numpy(zero_copy_only=False)) for column in source.column(name))

@@ -51,6 +51,8 @@ def annotate(
     groups = [
         c for c in free if c != chosen and (c == asked or words.GROUP_HEADING.fullmatch(table.headings[c]))
     ]
+    if len(table.header) == 2 and taken and asked is None and not classes:
+        groups = []  # The column beside the images holds their labels, whatever its heading.
     if chosen is not None:
         columns, found.evidence = [chosen], Evidence.PLAIN
     elif options.label_column is not None:

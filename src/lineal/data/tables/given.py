@@ -28,8 +28,8 @@ def read_image_table(table: Table, options: Options) -> Records | None:
         if listing is None:
             continue
         records = listing.records
-        if by_path or (not records.classes and not listing.problem):
-            _label_by_path(records, options.label_column == "filename", by_path)
+        if by_path or not (listing.evidence or listing.problem or records.classes):
+            records = _labelled_by_path(records, options.label_column == "filename", by_path)
         if listing.problem and not by_path and (options.require_labels or options.label_column is not None):
             raise DataError(listing.problem)
         if options.require_labels and not records.classes:
@@ -50,26 +50,25 @@ def _places(table: Table, options: Options) -> Iterator[tuple[ImageIndex, Path]]
     for folder in folders:
         yield ImageIndex([Folder(folder)]), folder
     above = Path(os.path.normpath(home / ".."))
-    siblings = [path for path in sorted(above.glob("*")) if words.is_container(path.name) and path.is_dir()]
+    folders = [path for path in sorted(above.glob("*")) if path.is_dir() and path.name != home.name]
+    siblings = [path for path in folders if words.is_container(path.name)]
+    siblings += [path for path in folders if words.plain_split(path.name) == (table.split or "train")]
     yield ImageIndex(list(map(Folder, siblings))), above
 
 
-def _label_by_path(records: Records, by_name: bool, asked: bool) -> None:
+def _labelled_by_path(records: Records, by_name: bool, asked: bool) -> Records:
     """A list without labels takes them from its images' folders, if those are named like classes."""
-    labels = {
-        p: label_in_name(Path(p).name, True) if by_name else composed(Path(p).parent.name)
-        for p in records.files
-    }
-    classes = set(filter(None, labels.values()))
-    not_classes = (
+    files = {}
+    for path, record in records.files.items():
+        label = label_in_name(Path(path).name, asked=True) if by_name else composed(Path(path).parent.name)
+        files[path] = record._replace(label=(label,) if label else None)
+    source = f"the {'names' if by_name else 'folders'} of the images that {records.source} lists"
+    named = replace(records, files=files, source=source)
+    classes = named.classes
+    doubtful = (
         any(map(words.is_container, classes)) or words.splits_among(classes) or words.are_numbered(classes)
     )
-    if asked or (len(classes) > 1 and not not_classes):
-        records.files = {
-            path: r._replace(label=(label,) if (label := labels[path]) else None)
-            for path, r in records.files.items()
-        }
-        records.source = f"the {'names' if by_name else 'folders'} of the images that {records.source} lists"
+    return named if asked or (len(classes) > 1 and not doubtful) else records
 
 
 def refuse_table(table: Table, options: Options) -> DataError:

@@ -1,8 +1,10 @@
 """Find the image file that a table's cell means, by its path, its name or its stem."""
 
+import filecmp
 import os
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -101,6 +103,9 @@ class ImageIndex:
         ]
         for prefer in preferences:
             found = list(filter(prefer, found)) or found
+        with suppress(OSError):  # Some archives hold every image twice.
+            if len(found) == 2 and filecmp.cmp(found[0], found[1], shallow=False):
+                return [min(found)]
         return found
 
 

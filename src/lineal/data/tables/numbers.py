@@ -27,7 +27,10 @@ def number_columns(table: Table, options: Options) -> list[int]:
     if "x" in table.headings and "y" in table.headings and options.label_column != "y":
         named -= {table.headings.index("y")}
     numeric = [
-        c for c in table.places if 2 * sum(map(is_number, table.head[c])) > sum(map(bool, table.head[c]))
+        c
+        for c in table.places
+        if 2 * sum(is_number(cell.replace(",", ".")) for cell in table.head[c])
+        > sum(map(bool, table.head[c]))
     ]
     return [column for column in numeric if column not in named]
 
@@ -38,8 +41,7 @@ def names_files(table: Table) -> bool:
     return headed or any(has_image_suffix(cell) for column in table.head for cell in column)
 
 
-def split_off_features(table: Table, options: Options) -> tuple[np.ndarray, Table]:
-    """The features, and the table with blanks in their place."""
+def feature_columns(table: Table, options: Options) -> list[int]:
     columns = number_columns(table, options)
     if len(columns) == len(table.header):
         # With no heading to go by, the labels are the one column of whole numbers at either end.
@@ -51,6 +53,11 @@ def split_off_features(table: Table, options: Options) -> tuple[np.ndarray, Tabl
                 f"It is not clear which column of {table} holds the labels. Name it with --label-column, "
                 f"by heading or number:{table.describe()}"
             )
+    return columns
+
+
+def split_off_features(table: Table, columns: list[int]) -> tuple[np.ndarray, Table]:
+    """The features, and the table with blanks in their place."""
     kept = sorted(set(table.places) - set(columns))
     rows: list[Row] = []
 
@@ -101,7 +108,7 @@ def _annotated(
         rows,
         labels=as_targets([label or () for label in found.labels], names),
         groups=text_array([group or f"#{table.file.name} {row}" for row, group in enumerate(found.groups)]),
-        paths=next((table.columns[column] for column in _names(table)), None),
+        paths=next((table.columns[column] for column in _names(table)), rows.paths),
         label_names=names,
     )
     return rows, where
@@ -118,10 +125,17 @@ def _names(table: Table) -> list[int]:
 
 
 def read_number_tables(tables: Sequence[Table], options: Options, source: str) -> Dataset:
-    parts, headings = [], [[table.header[c] for c in number_columns(table, options)] for table in tables]
-    for table, heading in zip(tables, headings, strict=True):
-        if heading != headings[0]:
-            raise DataError(f"{tables[0]} and {table} have different columns of features. Give just one.")
-        X, rest = split_off_features(table, options)
+    """Tables of one data set. Their features are matched by heading, and some may lack labels."""
+    first, *others = sorted(tables, key=lambda table: table.split in ("val", "test"))
+    columns = feature_columns(first, options)
+    names, parts = [first.header[column] for column in columns], []
+    for table in (first, *others):
+        own = columns
+        if table.header != first.header:
+            if not all(names) or not set(names) <= set(table.header):
+                raise DataError(f"{first} and {table} have different columns of features. Give just one.")
+            own = list(map(table.header.index, names))
+        X, rest = split_off_features(table, own)
         parts.append((Split(np.full(len(X), ""), features=X), rest))
-    return label_rows(parts, options, source)
+    dataset = label_rows(parts, options, source)
+    return replace(dataset, feature_names=tuple(names)) if all(names) else dataset

@@ -177,7 +177,9 @@ def _space_reader(file: Path) -> Callable[[], Iterator[Row]]:
             (n, text) for n, line in enumerate(_lines(file), 1) if (text := line.strip()) and text[0] != "#"
         )
 
-    widths = {len(line.split()) for _, line in islice(lines(), 1, None)}  # The first line may be a count.
+    # A count or a header may come first.
+    widths = {len(cells) for _, line in lines() if any(map(has_image_suffix, cells := line.split()))}
+    widths = widths or {len(line.split()) for _, line in islice(lines(), 1, None)}
     if len(widths) <= 1:
         return lambda: ((number, line.split()) for number, line in lines())
     return lambda: (

@@ -1,0 +1,9 @@
+from .dataset import Dataset as Dataset
+from .dataset import Split as Split
+from .dataset import labelled as labelled
+from .listing import find_images as find_images
+from .objects import as_dataset as as_dataset
+from .objects import as_inputs as as_inputs
+from .rows import as_features as as_features
+from .sources import open_data as open_data
+from .sources import open_rows as open_rows
