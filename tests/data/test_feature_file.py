@@ -264,5 +264,9 @@ def test_a_bad_table_of_numbers_is_explained(tmp_path, lines, message):
 def test_tables_of_numbers_match_their_columns_by_heading(tmp_path):
     build(tmp_path, {"train.csv": ["label,a,b", "x,1,2", "y,3,4"], "test.csv": ["b,a", "6.5,5.5"]})
     dataset = open_data(tmp_path)
-    assert (dataset.unlabelled.features.tolist(), dataset.feature_names) == ([[5.5, 6.5]], ("a", "b"))
+    assert dataset.unlabelled.features.tolist() == [[5.5, 6.5]]
+    alone = open_rows(tmp_path / "test.csv")
+    assert alone.with_columns(dataset.train.feature_names).features.tolist() == [[5.5, 6.5]]
+    with pytest.raises(DataError, match=r"lacks columns .* 'c'"):
+        alone.with_columns(np.array(["a", "c"]))
     assert open_rows(tmp_path / "train.csv").features.tolist() == [[1, 2], [3, 4]]

@@ -4,7 +4,7 @@ import os
 import unicodedata
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -31,6 +31,7 @@ class Split:
     Saved features may come with their `recipe`, and with the `digests` and `paths` of their images.
     Rows with the same value in `groups` show one patient, site or object, and belong in one fold.
     With several labels an image, `labels` is an (n, K) matrix of 0 and 1, and `label_names` its columns.
+    `feature_names` are the headings of a table of numbers.
     """
 
     labels: np.ndarray
@@ -41,6 +42,7 @@ class Split:
     paths: Sequence[str] | np.ndarray | None = field(default=None, repr=False)
     groups: np.ndarray | None = field(default=None, repr=False)
     label_names: np.ndarray | None = field(default=None, repr=False)
+    feature_names: np.ndarray | None = field(default=None, repr=False)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -72,7 +74,19 @@ class Split:
             pick(self.names),
             pick(self.groups),
             self.label_names,
+            self.feature_names,
         )
+
+    def with_columns(self, names: np.ndarray | None) -> "Split":
+        """With the features in the order of `names`, if both those and the split's own are known."""
+        if names is None or self.feature_names is None or np.array_equal(names, self.feature_names):
+            return self
+        places = {name: place for place, name in enumerate(self.feature_names.tolist())}
+        if missing := [repr(name) for name in names.tolist() if name not in places]:
+            raise DataError(f"The table lacks columns that the training data has: {listed(missing)}.")
+        assert self.features is not None
+        columns = [places[name] for name in names.tolist()]
+        return replace(self, features=self.features[:, columns], feature_names=names)
 
 
 @dataclass(frozen=True)
@@ -82,7 +96,6 @@ class Dataset:
     `unlabelled` holds the rows that have no label; its labels are empty strings. `source` says where the
     labels were found, and `grouped_by` where the groups were. Paths that are saved start from `root`.
     `doubt` is a reason not to train on these labels, though a model can be scored on them.
-    `feature_names` are the headings of a table of numbers.
     """
 
     train: Split | None
@@ -93,7 +106,6 @@ class Dataset:
     grouped_by: str = ""
     root: Path | None = None
     doubt: str = ""
-    feature_names: tuple[str, ...] | None = None
 
     @classmethod
     def from_splits(cls, splits: Mapping[str, Split], **about: Any) -> "Dataset":

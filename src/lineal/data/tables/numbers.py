@@ -129,13 +129,13 @@ def read_number_tables(tables: Sequence[Table], options: Options, source: str) -
     first, *others = sorted(tables, key=lambda table: table.split in ("val", "test"))
     columns = feature_columns(first, options)
     names, parts = [first.header[column] for column in columns], []
+    headings = np.array(names, object) if all(names) and len(set(names)) == len(names) else None
     for table in (first, *others):
         own = columns
         if table.header != first.header:
-            if not all(names) or not set(names) <= set(table.header):
+            if headings is None or not set(names) <= set(table.header):
                 raise DataError(f"{first} and {table} have different columns of features. Give just one.")
             own = list(map(table.header.index, names))
         X, rest = split_off_features(table, own)
-        parts.append((Split(np.full(len(X), ""), features=X), rest))
-    dataset = label_rows(parts, options, source)
-    return replace(dataset, feature_names=tuple(names)) if all(names) else dataset
+        parts.append((Split(np.full(len(X), ""), features=X, feature_names=headings), rest))
+    return label_rows(parts, options, source)
