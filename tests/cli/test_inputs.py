@@ -1,6 +1,7 @@
 """The options that say how to read the data, and which features to take, reach their place."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -92,3 +93,29 @@ def test_a_data_frame_of_paths_is_predicted_as_it_is_fitted():
     files = sorted(Path("photos").glob("*/*.png"))
     frame, labels = pd.DataFrame({"path": map(str, files)}), [file.parent.name for file in files]
     assert ImageClassifier("pixels", reg=0.01, cv=0).fit(frame, labels).predict(frame).tolist() == labels
+
+
+def test_a_table_of_numbers_is_matched_by_its_headings(printed, blobs):
+    table = pd.DataFrame(blobs[0], columns=[f"size_{letter}" for letter in "abcdefghij"])
+    table["label"] = np.array(list("xyz"))[blobs[1]]
+    table[:200].to_csv("first.csv", index=False)
+    table.iloc[200:, ::-1].to_csv("reversed.csv", index=False)
+    top1 = json.loads(printed(f"train first.csv --test reversed.csv {QUICK} --json").out)["test"]["top1"]
+    assert json.loads(printed("evaluate model.safetensors reversed.csv --json").out)["top1"] == top1 > 0.9
+    table.iloc[200:, 9::-1].to_csv("new.csv", index=False)
+    rows = json.loads(printed("predict model.safetensors new.csv --json").out)
+    assert np.mean([row["label"] for row in rows] == table["label"][200:]) == top1
+
+
+def test_an_archive_is_predicted(printed):
+    printed(f"train photos --features pixels {QUICK}")
+    shutil.make_archive("reds", "zip", "photos/red")
+    assert [row["label"] for row in json.loads(printed("predict model.safetensors reds.zip --json").out)] == [
+        "red"
+    ] * 4
+
+
+def test_quantities_are_not_trained_on_as_classes(blobs, capsys):
+    np.savez("ages.npz", X=blobs[0][:150], y=np.arange(150) % 106)
+    assert run(["train", "ages.npz"]) == 1
+    assert "quantit" in capsys.readouterr().err

@@ -28,15 +28,21 @@ class DataOptions:
     """How to read DATA, where its layout leaves that open."""
 
     label_column: Annotated[
-        str | None, option(DATA, "C", "The table's column of labels: its heading, or its number from 1.")
+        str | None,
+        option(
+            DATA, "C", "The labels: a column's heading or number from 1, or folder, subfolder or filename."
+        ),
     ] = None
     images: Annotated[str | None, option(DATA, "FOLDER", "Where the table's images are.")] = None
+    multi_label: Annotated[bool, option(DATA, None, "An image may have several labels.", "--multi-label")] = (
+        False
+    )
 
     def open(self, source: str, prefix: str = "", **more: Any) -> "Dataset":
         """Open `source`, and say on stderr what was understood. `more` goes to `open_data`."""
         from lineal.data import open_data
 
-        dataset = open_data(source, label_column=self.label_column, images=self.images, **more)
+        dataset = open_data(source, **vars(self), **more)
         print(prefix + "\n".join(dataset.summary), file=sys.stderr)
         return dataset
 

@@ -65,7 +65,7 @@ class Sift(Descriptor):
             opencv()
 
     def _start(self) -> None:
-        self._require_fitted()
+        self._require_fitted("has no vocabulary")
         super()._start()
 
     def _learn(self, images: Images) -> None:

@@ -55,12 +55,12 @@ class Transformer:
     def _feature_names(self, count: int) -> np.ndarray:
         return np.array([f"{type(self).__name__.lower()}{index}" for index in range(count)], object)
 
-    def _require_fitted(self) -> None:
+    def _require_fitted(self, lack: str = "is not fitted") -> None:
         if not self.__sklearn_is_fitted__():
             from sklearn.exceptions import NotFittedError
 
             raise NotFittedError(
-                f"{type(self).__name__} is not fitted yet. Call fit with the training images first."
+                f"{type(self).__name__} {lack} yet. Call fit with the training images first."
             )
 
     @classmethod

@@ -40,7 +40,7 @@ class Model:
 
     `representation` is None for saved features of unknown origin, and `preprocessing` where there is nothing
     to do. `temperature` is NaN where the scores could not be calibrated. `feature_names` are the columns of
-    the data frame that was trained on, if it was one.
+    the table of numbers that was trained on, if it was one.
     """
 
     classes: np.ndarray

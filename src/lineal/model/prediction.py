@@ -3,16 +3,15 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
+from lineal import data
 from lineal._support.out_of_core import row_blocks
-from lineal.data import Split, as_features, find_images
-from lineal.data.feature_file import holds_features, read_rows
-from lineal.data.objects import as_inputs
+from lineal.data import Split, find_images
+from lineal.data.formats import has_image_suffix
 from lineal.errors import DataError
 from lineal.features.base import Representation
 from lineal.features.recipes import same_recipe, to_recipe
@@ -24,7 +23,7 @@ Record = dict[str, Any]
 
 def score_inputs(model: Model, inputs: Any, cache: bool) -> np.ndarray:
     """Scores, (n, K), of images, a path or an array of features. An unreadable image raises `DataError`."""
-    inputs = as_inputs(inputs)
+    inputs = data.as_inputs(inputs)
     if isinstance(inputs, str | os.PathLike):
         saved = _saved_rows(model, inputs)
         if saved is not None and saved.features is not None:
@@ -34,7 +33,7 @@ def score_inputs(model: Model, inputs: Any, cache: bool) -> np.ndarray:
         inputs = [inputs]
     elif _is_features(model, inputs):
         model.require_shape(tuple(inputs.shape[:2]))
-        return model.scores(as_features(inputs))
+        return model.scores(data.as_features(inputs))
     found = require_representation(model.representation).extract(inputs, cache=cache, strict=True)
     return model.scores(found.features) if len(found.kept) else np.empty((0, len(model.classes)))
 
@@ -91,12 +90,12 @@ def _is_features(model: Model, inputs: Any) -> bool:
 
 
 def _saved_rows(model: Model, path: str | os.PathLike[str]) -> Split | None:
-    """The rows to predict, if `path` holds saved arrays. They need no labels."""
-    if not holds_features(Path(path)):
+    """The rows to predict, if `path` is a table, an archive or saved arrays. They need no labels."""
+    # Loading the readers would slow the usual case of one photo.
+    if has_image_suffix(os.fspath(path)) or (split := data.open_rows(path)) is None:
         return None
-    split = read_rows(Path(path))
     require_compatible(split, model.representation, "input")
-    return split
+    return split.with_columns(model.feature_names)
 
 
 def _image_records(

@@ -62,6 +62,8 @@ def train(
         rows = _with_features(rows, representation, settings.cache)
         warn_of_conflicts(rows.train)
         model, training = solve(settings, cv, rows, representation, preprocessor)
+    if dataset.train is not None and dataset.train.feature_names is not None:
+        model = replace(model, feature_names=dataset.train.feature_names.astype(object))
     return _evaluate(model, rows, training, test)
 
 

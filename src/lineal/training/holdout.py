@@ -43,7 +43,7 @@ def check_fraction(value: Any, role: str) -> None:
 
 def divide(dataset: Dataset, val: HeldOut, test: HeldOut, groups: Any) -> Division:
     """`val` and `test` replace the data set's own splits. A fraction is left for later."""
-    dataset.require_one_label()
+    dataset.require_one_label().require_classes()
     if dataset.train is None:
         raise DataError(
             f"There is nothing to train on: the data has only {' and '.join(dataset.splits)} images."
@@ -82,14 +82,15 @@ def warn_of_conflicts(train: Sample) -> None:
 
 
 def _held_out(dataset: Dataset, given: HeldOut, name: str, role: str) -> Sample | None:
+    columns = None if dataset.train is None else dataset.train.feature_names
     if given is None:
-        return Sample(dataset.splits[name], role) if name in dataset.splits else None
+        return Sample(dataset.splits[name].with_columns(columns), role) if name in dataset.splits else None
     if not isinstance(given, Dataset):
         return None
     splits = given.require_one_label().splits
     if name not in splits and len(splits) > 1:
         raise DataError(f"The {role} data has the splits {listing(splits)}. Give just one of them.")
-    return Sample(splits.get(name, next(iter(splits.values()))), role)
+    return Sample(splits.get(name, next(iter(splits.values()))).with_columns(columns), role)
 
 
 def _set_aside(sample: Sample, fraction: float, seed: int, cache: bool) -> tuple[Sample, Sample]:

@@ -60,7 +60,8 @@ def score_dataset(model: Model, dataset: Dataset, cache: bool) -> Scored:
     """The test split of `dataset` if it has one, else the validation split, else all of it."""
     splits = dataset.require_one_label().splits
     name = next(name for name in ("test", "val", "train") if name in splits)
-    sample = Sample(splits[name], "validation" if name == "val" else "test").within(model.classes)
+    split = splits[name].with_columns(model.feature_names)
+    sample = Sample(split, "validation" if name == "val" else "test").within(model.classes)
     return score_sample(model, sample.with_features(model.representation, cache), f"{sample.role} set")
 
 
