@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from photo_folders import pictures, write_folder
 from PIL import Image
+from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
@@ -92,7 +93,8 @@ def test_l2_normalize_agrees_with_scikit_learn_in_the_file_the_export_and_the_pl
     fitted = ImageClassifier(preprocess="l2-normalize", reg=1 / 600, cv=cv, tol=1e-8).fit(X, y)
     fitted.save(tmp_path / "model")
     model = lineal.load(tmp_path / "model")
-    expected = LogisticRegression(tol=1e-10).fit(normalize(X), y).predict_proba(normalize(X))
+    scores = LogisticRegression(tol=1e-10).fit(normalize(X), y).decision_function(normalize(X))
+    expected = softmax(scores / model.temperature_, axis=1)
     np.testing.assert_allclose(model.predict_proba(X), expected, atol=1e-3)
     np.testing.assert_allclose(model.preprocessor_.transform(X), normalize(X))
     session = onnxruntime.InferenceSession(model.export(tmp_path / "m.onnx").path)
