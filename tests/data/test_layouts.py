@@ -508,3 +508,10 @@ def test_photos_need_no_labels_on_request(tmp_path):
     dataset, warnings = opened(build(tmp_path, "IMG_#.jpg"), require_labels=False)
     assert (outline(dataset), warnings) == ("unlabelled 3", "")
     assert dataset.summary == [f"Found 3 unlabelled images in {tmp_path}."]
+
+
+@pytest.mark.parametrize("start", ["{}/", "../", "./../cat/../"])
+def test_an_image_that_a_table_spells_otherwise_is_still_held_out(tmp_path, monkeypatch, start):
+    table = ["path,label", *(f"{start.format(tmp_path)}{c}/{c[0]}01.png,{c}" for c in ("cat", "dog"))]
+    monkeypatch.chdir(build(tmp_path, *pets(""), {"lists/test.csv": table}))
+    assert outline(opened(".")[0]) == "train cat:2 dog:2 | test cat:1 dog:1"

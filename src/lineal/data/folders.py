@@ -1,8 +1,10 @@
 """The labels and splits that the names of folders and files give."""
 
+import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import xxhash
@@ -152,7 +154,7 @@ class _Reader:
     def _read_names(self, folder: Folder, branches: list[Folder], split: str | None) -> bool:
         """Label files named like `crazing_17.jpg` or `dog.3.jpg`, if nearly all are and the names recur."""
         paths = _loose(folder) + [path for _, _, paths in walk(branches) for path in paths]
-        labels = [label_in_name(Path(path).name, self.level == "filename") for path in paths]
+        labels = [label_in_name(path.rpartition(os.sep)[2], self.level == "filename") for path in paths]
         counts = Counter(filter(None, labels))
         if self.training_classes:
             plausible = bool(counts) and set(counts) <= self.training_classes
@@ -161,8 +163,8 @@ class _Reader:
         if self.level != "filename" and not (plausible and counts.total() >= _NAMED_SHARE * len(paths)):
             return False
         self.kind = self.kind or "file names"
-        for path, label in zip(paths, labels, strict=True):
-            self.records.files[path] = Record((label,) if label else None, split)
+        records = {label: Record((label,) if label else None, split) for label in set(labels)}
+        self.records.files.update(zip(paths, map(records.__getitem__, labels), strict=True))
         return True
 
     def _set_aside(self, folder: Folder | None, branches: list[Folder], split: str | None) -> None:
@@ -185,15 +187,14 @@ class _Reader:
 
 def label_in_name(name: str, asked: bool) -> str | None:
     """What comes before a file's number. Unless `asked` for, it has no digits and is no camera's prefix."""
-    match = _NUMBERED_FILE.fullmatch(re.sub(r"(_[a-zA-Z]+)?\.rf\.\w+$", "", stem(name)))
-    if match is None:
-        return None
-    label = composed(match[1])
-    return (
-        label
-        if asked or not (re.search(r"\d", label) or _NOT_A_CLASS.fullmatch(words.squashed(label)))
-        else None
-    )
+    name = re.sub(r"(_[a-zA-Z]+)?\.rf\.\w+$", "", stem(name)) if ".rf." in name else stem(name)
+    match = _NUMBERED_FILE.fullmatch(name)
+    return composed(match[1]) if match and (asked or _could_be_class(match[1])) else None
+
+
+@lru_cache(4096)
+def _could_be_class(prefix: str) -> bool:
+    return not (re.search(r"\d", prefix) or _NOT_A_CLASS.fullmatch(words.squashed(prefix)))
 
 
 def _names(folders: Sequence[Folder]) -> str:

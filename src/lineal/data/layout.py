@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from lineal._support.text import counted
@@ -61,7 +62,7 @@ def _listings(
     root: Folder, home: Folder, options: Options, named: Records, notes: list[str]
 ) -> Iterator[Listing]:
     """The tables that list images. Of the other files, those that look as if they should have are noted."""
-    index, unused, lenient = ImageIndex([root]), [], options.label_column in LEVELS
+    index, unused, lenient = ImageIndex([root], respell=True), [], options.label_column in LEVELS
     options = replace(options, label_column=None) if lenient else options
     files = [file for file in table_files(home) if not index.has_stem(stem(file.stem))]  # not an image's own
     classes = named.classes if files else set()
@@ -230,11 +231,12 @@ def _labelled_by(labelled: list[Listing], named: Records, notes: list[str]) -> R
             )
         notes.append(f"The labels come from {first.source}, and not from {named.source}. {_USE_FOLDERS}")
     labels = _merged_labels(labelled, renaming)
-    files = {path: r if same_set else Record(None, r.split) for path, r in named.files.items()}
+    record = cache(Record)  # A million images share a few records.
+    files = {path: r if same_set else record(None, r.split) for path, r in named.files.items()}
     source = first.source if len(labelled) == 1 else listed([str(listing.table) for listing in labelled], 3)
-    if any(record.label and path not in labels for path, record in files.items()):
+    if any(r.label and path not in labels for path, r in files.items()):
         source += f" and {named.source}"
-    files |= {path: Record(label, files.get(path, Record()).split) for path, label in labels.items()}
+    files |= {path: record(label, files.get(path, record()).split) for path, label in labels.items()}
     notes += [note for listing in labelled for note in listing.records.notes]
     return Records(files, source, doubt="" if renaming else first.doubt, notes=named.notes * same_set)
 

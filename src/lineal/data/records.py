@@ -80,16 +80,24 @@ def _grouped(records: Records, root: Path, options: Options) -> tuple[dict[str, 
     if options.groups:
         raise DataError(f"There is no column {options.groups!r} in {records.source}. Try --groups folder.")
     copies = {path: match for path in files if ".rf." in path and (match := _AUGMENTED.search(path))}
-    photos = {path: os.path.relpath(path[: match.start()], root) for path, match in copies.items()}
+    photos = {path: "/".join(parts_under(root, path[: match.start()])) for path, match in copies.items()}
     if len(set(photos.values())) == len(photos):
         return files, ""
     source = "the photo that each file name starts with"
     return files | {path: files[path]._replace(group=photo) for path, photo in photos.items()}, source
 
 
+def parts_under(root: Path, path: str) -> tuple[str, ...]:
+    """A path's names from `root` on."""
+    try:
+        return Path(os.path.relpath(path or ".", root)).parts
+    except ValueError:  # It is on another of Windows's drives.
+        return Path(path).parts[1:]
+
+
 def _subfolder(path: str, record: Record, root: Path, above: bool) -> str:
     """The folder just below the class's (or just above it), or the image's own where no class has one."""
-    folders = [composed(name) for name in Path(os.path.relpath(path, root)).parts[:-1]]
+    folders = [composed(name) for name in parts_under(root, path)[:-1]]
     place = next((place for place, name in enumerate(folders) if name in (record.label or ())), None)
     if place is None:
         return "/".join(folders)

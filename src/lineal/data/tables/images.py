@@ -4,6 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Sequence, Set
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from lineal._support.text import counted
@@ -11,7 +12,7 @@ from lineal.data import vocabulary as words
 from lineal.data.dataset import Options
 from lineal.data.formats import has_image_suffix
 from lineal.data.labels import warn_of_near_twins
-from lineal.data.records import Record, Records
+from lineal.data.records import Record, Records, parts_under
 from lineal.data.tables.columns import Annotations, Evidence, annotate, find_column
 from lineal.data.tables.matching import ImageIndex, path_column
 from lineal.data.tables.text import Table
@@ -83,7 +84,7 @@ def _collect(table: Table, paths: list[str], found: Annotations, records: Record
     """One record for each file, from one row or several."""
     files, leaks = records.files, set()
     clashes: dict[str, int] = {}
-    rows = map(Record, found.labels, found.splits, found.groups)
+    rows = map(cache(Record), found.labels, found.splits, found.groups)
     for row, (path, record) in enumerate(zip(paths, rows, strict=True)):
         if not path or (first := files.setdefault(path, record)) == record:
             continue
@@ -127,7 +128,7 @@ def split_by_folders(records: Records, root: Path) -> None:
     by_folder = defaultdict(list)
     for path in records.files:
         by_folder[path.rpartition(os.sep)[0]].append(path)
-    names = {folder: Path(os.path.relpath(folder or ".", root)).parts for folder in by_folder}
+    names = {folder: parts_under(root, folder) for folder in by_folder}
     splits = words.splits_among({name for parts in names.values() for name in parts} - records.classes)
     if "train" in splits.values():
         for folder, paths in by_folder.items():

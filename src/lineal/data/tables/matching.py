@@ -2,7 +2,6 @@
 
 import filecmp
 import os
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -21,21 +20,31 @@ def _key(text: str) -> str:
     return composed(text).casefold()
 
 
+def _folder_of(path: str) -> str:
+    return _key(path.rpartition(os.sep)[0].rpartition(os.sep)[2])
+
+
+def _by_folder(known: str | dict[str, list[str]]) -> dict[str, list[str]]:
+    return {_folder_of(known): [known]} if isinstance(known, str) else known
+
+
 class ImageIndex:
     """The images under some folders, by stem. They are listed when a cell is first not a path that exists."""
 
-    def __init__(self, folders: Sequence[Folder]) -> None:
-        self.folders = folders
+    def __init__(self, folders: Sequence[Folder], respell: bool = False) -> None:
+        """With `respell`, a file always gets the path that the listing has for it, however it was named."""
+        self.folders, self.respell = folders, respell
 
     @cached_property
-    def _by_stem(self) -> dict[str, dict[str, list[str]]]:
-        """Paths by stem and then by folder name, so that a name in every folder costs no search."""
-        index: dict[str, dict[str, list[str]]] = defaultdict(dict)
-        for top in self.folders:
-            for folder in top.descendants():
-                parent = _key(folder.name)
-                for name in folder.contents.images:
-                    index[_key(stem(name))].setdefault(parent, []).append(folder.prefix + name)
+    def _by_stem(self) -> dict[str, str | dict[str, list[str]]]:
+        """The one path for a stem, or its several paths by their folder's name, which spares a search."""
+        index: dict[str, str | dict[str, list[str]]] = {}
+        for folder in (folder for top in self.folders for folder in top.descendants()):
+            for name in folder.contents.images:
+                key, path = _key(stem(name)), folder.prefix + name
+                if (earlier := index.setdefault(key, path)) is not path:
+                    index[key] = by_folder = _by_folder(earlier)
+                    by_folder.setdefault(_folder_of(path), []).append(path)
         return index
 
     @cached_property
@@ -58,9 +67,12 @@ class ImageIndex:
         if "/" in text or has_image_suffix(text):
             for base in bases:
                 if os.path.isfile(path := base / text):  # noqa: PTH113 (which never raises)
-                    return [str(path)]
+                    return [self._as_listed(path) if self.respell else str(path)]
         *folders, name = _key(text).split("/")
-        by_folder = self._by_stem.get(stem(name), {})
+        known = self._by_stem.get(stem(name), {})
+        if isinstance(known, str) and not folders and split != "train":
+            return [known]
+        by_folder = _by_folder(known)
         folders = [folder for folder in folders if folder not in ("", ".", "..")]
         if folders and folders[-1] in self._folder_names:
             found = [path for path in by_folder.get(folders[-1], []) if self._agrees(folders, path)]
@@ -71,6 +83,13 @@ class ImageIndex:
         if split == "train":
             found = [path for path in found if self._split_of(path) != "test"]
         return self._narrow(found, text, bases[0], split) if len(found) > 1 else found
+
+    def _as_listed(self, file: Path) -> str:
+        known = _by_folder(self._by_stem.get(_key(stem(file.name)), {}))
+        paths = known.get(_key(file.parent.name)) or [path for paths in known.values() for path in paths]
+        if str(file) in paths:
+            return str(file)
+        return next((path for path in paths if Path(path).exists() and file.samefile(path)), str(file))
 
     def _agrees(self, folders: list[str], path: str) -> bool:
         """Whether the cell's folders lead to `path`, as far up as they exist here."""
