@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from photo_folders import COLOURS, pictures, write_folder
 from PIL import Image
+from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold, cross_val_score
 from sklearn.preprocessing import StandardScaler
@@ -30,7 +31,11 @@ def test_probabilities_agree_with_scikit_learn(preprocess):
     scaler = StandardScaler(with_std=preprocess == "standardize").fit(images.reshape(90, -1) / 255)
     X, X_new = (scaler.transform(batch.reshape(len(batch), -1) / 255) for batch in (images, new))
     theirs = LogisticRegression(C=1 / (2 * 0.1 * 90), tol=1e-10, max_iter=1000).fit(X, labels)
-    np.testing.assert_allclose(ours.predict_proba(new), theirs.predict_proba(X_new), atol=2e-3)
+    np.testing.assert_allclose(
+        ours.predict_proba(new),
+        softmax(theirs.decision_function(X_new) / ours.temperature_, axis=1),
+        atol=2e-3,
+    )
 
 
 def test_digits_works_offline_with_nothing_set():
@@ -69,7 +74,7 @@ def test_hinge_probabilities_beat_raw_scores_on_held_out_rows(loss):
 
 
 def test_scores_near_minus_1000_give_finite_probabilities(model):
-    expected = np.exp([0, -1, -2]) / np.exp([0, -1, -2]).sum()
+    expected = softmax(np.array([0, -1, -2]) / model.temperature_)
     np.testing.assert_allclose(model.model_.probabilities(np.array([[-1000.0, -1001, -1002]])), [expected])
 
 

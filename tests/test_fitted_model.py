@@ -36,6 +36,12 @@ def test_training_needs_no_facade_and_its_result_cannot_be_changed(blobs):
         ImageClassifier.from_model(result.model).coef_ = 0
 
 
+def test_the_search_is_a_table_also_after_saving(blobs, tmp_path):
+    ImageClassifier(cv=2).fit(*blobs).save(tmp_path / "model")
+    results = lineal.load(tmp_path / "model").cv_results_
+    np.testing.assert_array_equal(pd.DataFrame(results)["split1_accuracy"], results["fold_accuracy"][:, 1])
+
+
 def test_the_facade_has_the_defaults_of_the_settings():
     assert ImageClassifier().get_params() == vars(TrainingSettings())
 

@@ -62,6 +62,15 @@ def test_the_solver_knows_nothing_of_images():
     assert not [name for name in needed if name.startswith(("lineal.data", "lineal.features"))]
 
 
+def test_no_public_class_name_is_used_twice():
+    homes = defaultdict(list)
+    for name, nodes in MODULES.items():
+        for node in nodes:
+            if isinstance(node, ast.ClassDef) and not node.name.startswith("_"):
+                homes[node.name].append(name)
+    assert {name: found for name, found in homes.items() if len(found) > 1} == {}
+
+
 def test_modules_load_on_first_use():
     script = (
         "import sys, lineal; lineal.progress.reporting, lineal.report.write_explorer, lineal.__version__;"

@@ -16,7 +16,7 @@ def counts():
 
 
 def test_an_extraction_that_outlasts_a_fit_keeps_the_limit_and_then_lifts_it():
-    with threadpool_limits(2), ThreadPoolExecutor(1) as other:
+    with ThreadPoolExecutor(1) as other:
         before, extraction = counts(), parallel.all_cores(2)
         with parallel.blas_threads():
             threads = other.submit(extraction.__enter__).result()

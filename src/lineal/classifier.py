@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from lineal.data import as_dataset
 from lineal.features.base import Representation
 from lineal.features.choices import features_for
+from lineal.linear.selection.results import CvResults
 from lineal.model.file import read_model, write_model
 from lineal.model.fitted import Model
 from lineal.model.prediction import score_inputs
@@ -57,7 +58,7 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):
     objective_ = _from_result("model.record.objective")
     gap_ = _from_result("model.record.gap")
     history_ = _from_result("model.record.history")
-    cv_results_ = _from_result("model.record.cv_results")
+    cv_results_ = property(lambda self: CvResults(self.result_.model.record.cv_results))
     n_train_ = _from_result("model.record.n_train")
     validation_ = _from_result("validation")
     test_ = _from_result("test")

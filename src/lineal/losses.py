@@ -1,5 +1,5 @@
 """The losses, as functions of scores and labels."""
 
-from lineal.linear.losses import LOSSES, Hinge, Loss, Softmax, SquaredHinge
+from lineal.linear.losses import LOSSES, Hinge, Loss, Sigmoid, Softmax, SquaredHinge
 
-__all__ = ["LOSSES", "Hinge", "Loss", "Softmax", "SquaredHinge"]
+__all__ = ["LOSSES", "Hinge", "Loss", "Sigmoid", "Softmax", "SquaredHinge"]

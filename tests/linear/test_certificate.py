@@ -9,8 +9,8 @@ from oracle import LOSSES, PENALTIES, make_problem, objective, optimum
 from sklearn.exceptions import ConvergenceWarning
 
 from lineal import LinearClassifier
-from lineal.linear.certificate import balance
-from lineal.linear.solvers import barrier
+from lineal.linear.solvers import interior_point
+from lineal.linear.targets import balance_flows
 
 PROBLEMS = {
     "well-conditioned": (*make_problem(90, 6, 3), None),
@@ -35,7 +35,7 @@ def test_the_gap_is_never_below_the_true_error(loss, penalty, problem, fit_inter
             model = LinearClassifier(fit_intercept=fit_intercept, max_iter=max_iter, **settings)
             model.fit(X.astype(dtype), y, sample_weight=weights)
         value = objective(model.coef_, model.intercept_, X, y, weights=weights, **settings)
-        assert model.objective_ == pytest.approx(value, rel=3e-5)
+        assert model.objective_ == pytest.approx(value, rel=1e-10)
         assert (model.objective_ - best) / model.objective_ <= model.gap_ + 1e-9
         assert max_iter or model.gap_ <= (1e-3 if loss == "hinge" else 1e-4)
         assert abs(model.intercept_.sum()) < 1e-4
@@ -46,7 +46,7 @@ def test_the_gap_is_never_below_the_true_error(loss, penalty, problem, fit_inter
 @pytest.mark.parametrize("loss", LOSSES)
 @pytest.mark.parametrize("newton_cost", [0, np.inf], ids=["Newton alone", "descent alone"])
 def test_each_method_reaches_the_optimum_by_itself(monkeypatch, loss, penalty, newton_cost):
-    monkeypatch.setattr(barrier, "cost", lambda objective: newton_cost)
+    monkeypatch.setattr(interior_point, "cost", lambda objective: newton_cost)
     X, y = make_problem(120, 12, 3, decades=0.3, separation=0.4)
     model = LinearClassifier(loss, penalty, reg=3e-2).fit(X, y)
     assert -1e-6 <= 1 - optimum(X, y, loss, penalty, reg=3e-2) / model.objective_ <= model.gap_ + 1e-9
@@ -69,7 +69,7 @@ def test_random_problems_end_certified(loss, penalty, n_classes, d, log_reg, see
 
 @given(arrays(float, (5, 5), elements=st.sampled_from([0.0, 1e-20, 1e-6, 0.1, 0.3, 1.0])))
 def test_balanced_flows_are_feasible(flows):
-    factors = balance(flows)
+    factors = balance_flows(flows)
     kept = flows * factors
     assert ((factors >= 0) & (factors <= 1)).all()
     np.testing.assert_allclose(kept.sum(axis=0), kept.sum(axis=1), rtol=0, atol=1e-13 * flows.sum())

@@ -7,10 +7,11 @@ from sklearn.model_selection import GroupKFold, StratifiedKFold, cross_val_predi
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from lineal import LinealError, LinealWarning, LinearClassifier, LinearClassifierCV
-from lineal.linear import span
+from lineal import LinealWarning, LinearClassifier, LinearClassifierCV
 from lineal.linear.path import Path
+from lineal.linear.probability import probabilities
 from lineal.linear.selection import protocols, search
+from lineal.linear.solvers import row_space
 from lineal.preprocessing import Preprocessor
 
 
@@ -24,7 +25,7 @@ def test_held_out_scores_are_those_of_independent_fits(preprocessor):
     np.testing.assert_allclose(model.held_out_scores_, expected, atol=2e-3)
     assert model.cv_results_["mean_accuracy"] == pytest.approx([np.mean(expected.argmax(1) == y)])
     whole = make_pipeline(preprocessor, LinearClassifier(reg=1e-2, tol=1e-12)).fit(X, y)
-    np.testing.assert_allclose(model.predict_proba(X), whole.predict_proba(X), atol=1e-5)
+    np.testing.assert_allclose(model.decision_function(X), whole.decision_function(X), atol=1e-5)
 
 
 @pytest.mark.parametrize("method", ["minmax", "standardize", "whiten"])
@@ -95,8 +96,7 @@ def test_one_example_a_class():
     with pytest.warns(LinealWarning):
         model = LinearClassifierCV(loss="hinge").fit(np.eye(4), list("abcd"))
     assert model.predict(np.eye(4)).tolist() == list("abcd")
-    with pytest.raises(LinealError, match="no probabilities"):
-        model.predict_proba(np.eye(4))
+    assert (model.predict_proba(np.eye(4)).diagonal() > 0.9).all()
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
@@ -120,7 +120,7 @@ def test_without_refit_the_validation_rows_are_not_trained_on(blobs):
 def test_wide_data_gives_the_same_results_in_the_span_of_its_rows(monkeypatch, preprocessor):
     X, y = make_problem(60, 200, 3, separation=0.2)
     direct = LinearClassifierCV([0.1], tol=1e-9, preprocessor=preprocessor).fit(X, y)
-    monkeypatch.setattr(span, "_pays", lambda *arguments: True)
+    monkeypatch.setattr(row_space, "pays", lambda *arguments: True)
     model = LinearClassifierCV([0.1], tol=1e-9, preprocessor=preprocessor).fit(X, y)
     np.testing.assert_allclose(model.held_out_scores_, direct.held_out_scores_, atol=1e-2)
     np.testing.assert_allclose(model.coef_, direct.coef_, atol=1e-4)
@@ -133,7 +133,7 @@ def test_the_dinov2_sweep_refits_at_the_chosen_c():
     assert model.cv_results_["gap"].max() <= 1e-3
     assert model.cv_results_["C"][model.cv_results_["mean_accuracy"].argmax()] == model.C_
     peer = LogisticRegression(C=model.C_, tol=1e-10, max_iter=999).fit(X, y)
-    np.testing.assert_allclose(model.predict_proba(X), peer.predict_proba(X), atol=0.02)
+    np.testing.assert_allclose(probabilities(model.scores(X)), peer.predict_proba(X), atol=0.02)
 
 
 @pytest.mark.parametrize("peak", [-48, -13, 0, 7, 48])
@@ -147,11 +147,11 @@ def test_the_clip_sweep_finds_a_peak_to_an_eighth_of_a_decade(peak):
 
 def test_a_candidate_stops_once_its_objective_has_settled(monkeypatch):
     X, y = make_problem(3000, 10, 3)
-    fits, fit = [], Path.fit
-    monkeypatch.setattr(Path, "fit", lambda *given: fits.append(fit(*given)) or fits[-1])
+    fits, solve = [], Path.solve
+    monkeypatch.setattr(Path, "solve", lambda *given: fits.append(solve(*given)) or fits[-1])
     model = LinearClassifierCV("clip", [(np.arange(2500), np.arange(2500, 3000))]).fit(X, y)
     weakest = fits[6]
-    assert weakest.iterations <= 10
+    assert weakest.history.iterations <= 10
     assert model.cv_results_["gap"][-1] == weakest.gap
     expected = LogisticRegression(C=1e6, tol=1e-10).fit(X[:2500], y[:2500])
-    np.testing.assert_allclose(weakest.weights, expected.coef_, atol=1e-2)
+    np.testing.assert_allclose(weakest.proof.coef, expected.coef_, atol=1e-2)

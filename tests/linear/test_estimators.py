@@ -14,9 +14,8 @@ from sklearn.utils.estimator_checks import check_estimator
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from lineal import LinealError, LinearClassifier, LinearClassifierCV
-from lineal.linear import span
 from lineal.linear.losses import SquaredHinge
-from lineal.linear.solvers import descent
+from lineal.linear.solvers import descent, row_space
 
 BLOBS_OPTIMUM = 21.641987 / 300
 
@@ -111,7 +110,7 @@ def test_solving_in_the_span_of_the_rows_gives_the_same_optimum(monkeypatch, los
     X, y = make_problem(30, 200, 3, decades=1)
     X[1] = X[0]
     direct = LinearClassifier(loss, fit_intercept=fit_intercept).fit(X, y)
-    monkeypatch.setattr(span, "_pays", lambda *arguments: True)
+    monkeypatch.setattr(row_space, "pays", lambda *arguments: True)
     model = LinearClassifier(loss, fit_intercept=fit_intercept).fit(X, y)
     assert objective(model.coef_, model.intercept_, X, y, loss) == pytest.approx(model.objective_)
     assert model.objective_ * (1 - model.gap_) <= direct.objective_ <= model.objective_ * 1.0011
@@ -229,14 +228,14 @@ def test_a_new_loss_is_one_class(blobs):
 
     class Doubled(Loss):
         def evaluate(self, scores, labels):
-            losses, slopes = SquaredHinge().evaluate(scores, labels)
-            return 2 * losses, 2 * slopes
+            losses, duals = SquaredHinge().evaluate(scores, labels)
+            return 2 * losses, 2 * duals
 
-        def conjugate(self, slopes):
-            return 2 * SquaredHinge().conjugate(slopes / 2)
+        def conjugate(self, duals):
+            return 2 * SquaredHinge().conjugate(duals / 2)
 
-        def curvature(self, slopes, labels):
-            return 2 * SquaredHinge().curvature(slopes, labels)
+        def curvature(self, duals, labels):
+            return 2 * SquaredHinge().curvature(duals, labels)
 
     doubled = LinearClassifier(Doubled(), reg=2e-2).fit(*blobs)
     assert doubled.objective_ == pytest.approx(
@@ -247,6 +246,6 @@ def test_a_new_loss_is_one_class(blobs):
 @pytest.mark.parametrize("loss", LOSSES)
 def test_few_rows_a_class_need_no_curvature_model(monkeypatch, loss):
     X, y = make_problem(24, 40, 8)
-    monkeypatch.setattr(descent.Curvature, "__init__", lambda *arguments: pytest.fail("a model was built"))
+    monkeypatch.setattr(descent.ClassBlocks, "__init__", lambda *arguments: pytest.fail("a model was built"))
     model = LinearClassifier(loss, reg=1e-2).fit(X, y)
     assert model.objective_ == pytest.approx(optimum(X, y, loss, reg=1e-2), rel=model.gap_ + 1e-6)

@@ -38,8 +38,8 @@ def test_value_is_the_formula_and_the_conjugate_is_tight(name, scores, labels):
     loss = losses.LOSSES[name]
     value = loss.value(scores, labels)
     assert value == pytest.approx(objective(np.eye(4), 0, scores, labels, name, reg=0), abs=1e-9)
-    slopes = loss.evaluate(scores.T.copy(), labels)[1]
-    fenchel = (loss.gradient(scores, labels) * scores).sum() - loss.conjugate(slopes).mean()
+    duals = loss.evaluate(scores.T.copy(), labels)[1]
+    fenchel = (loss.gradient(scores, labels) * scores).sum() - loss.conjugate(duals).mean()
     assert fenchel == pytest.approx(value, abs=1e-6)
 
 

@@ -11,9 +11,9 @@ from oracle import make_problem
 
 from lineal import LinearClassifier, LinearClassifierCV
 from lineal._support import out_of_core
-from lineal.linear.rows import arrays
+from lineal.linear import arrays
 from lineal.linear.rows import blocks as rows
-from lineal.linear.solvers import barrier
+from lineal.linear.solvers import interior_point
 
 SETTINGS = [
     {},
@@ -53,7 +53,7 @@ def test_other_array_libraries(small_blocks, convert, settings):
 def test_cross_validation_and_newton_in_other_array_libraries(monkeypatch, blobs, convert):
     X, y = blobs
     assert LinearClassifierCV().fit(convert(X), y).reg_ == LinearClassifierCV().fit(X, y).reg_
-    monkeypatch.setattr(barrier, "cost", lambda objective: 0)
+    monkeypatch.setattr(interior_point, "cost", lambda objective: 0)
     model = LinearClassifier("hinge", "l1").fit(convert(X), y)
     assert model.objective_ == pytest.approx(LinearClassifier("hinge", "l1").fit(X, y).objective_, rel=1e-3)
 

@@ -9,17 +9,15 @@ from oracle import LOSSES, make_problem, objective, optimum
 from sklearn.exceptions import ConvergenceWarning
 
 from lineal import LinearClassifier, LinearClassifierCV
-from lineal.linear.solvers import certified, working_set
+from lineal.linear.solvers import driver, working_set
 
 
 @pytest.fixture
 def widths(monkeypatch):
     """How many features each solve had."""
-    seen, solve = [], certified.solve
+    seen, solve = [], driver.solve
     monkeypatch.setattr(working_set, "_LEAST_SIZE", 8)
-    monkeypatch.setattr(
-        certified, "solve", lambda *given: seen.append(given[0].rows.shape[1]) or solve(*given)
-    )
+    monkeypatch.setattr(driver, "solve", lambda *given: seen.append(given[0].rows.shape[1]) or solve(*given))
     return seen
 
 

@@ -6,10 +6,11 @@ products, and sums do not depend on the number of cores.
 """
 
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
@@ -34,8 +35,11 @@ def _limit_blas() -> Any:
 
 
 def _on_own_thread(function: Callable[[], R]) -> R:
-    with ThreadPoolExecutor(1) as executor:
-        return executor.submit(function).result()
+    results: list[R] = []
+    thread = threading.Thread(target=lambda: results.append(function()))
+    thread.start()
+    thread.join()
+    return results[0]
 
 
 def _core_count() -> int:
@@ -47,8 +51,8 @@ def _core_count() -> int:
 class _BlasLimit:
     """Of the jobs that overlap, the first sets the limit and the last lifts it.
 
-    Some builds keep a limit for each thread, which no other thread can lift. It is therefore set and lifted
-    on a thread of its own, and each worker sets it too.
+    threadpoolctl ignores all threads but the first living one to set a limit, so that is done on a thread
+    that ends at once. Some builds keep a limit for each thread, so each job and each worker sets it too.
     """
 
     def __init__(self) -> None:
@@ -68,11 +72,12 @@ class _BlasLimit:
                 self._limit = _on_own_thread(_limit_blas)
             self._jobs += 1
         try:
-            yield self._allowed
+            with _limit_blas():
+                yield self._allowed
         finally:
             with self._lock:
                 self._jobs -= 1
-                if not self._jobs:
+                if not self._jobs and not sys.is_finalizing():
                     _on_own_thread(self._limit.restore_original_limits)
 
 
@@ -82,13 +87,11 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_limit.reset)
 
 
-def map_ahead(executor: Executor, function: Callable[[T], R], items: Iterable[T], most: int) -> Iterator[R]:
-    """Results in order, with at most about `most` under way or waiting for the consumer."""
-    waiting: deque[Future[R]] = deque()
-    for item in items:
-        context = copy_context()
-        context.run(_sharing.set, None)  # A worker that waited for its own pool could wait for ever.
-        waiting.append(executor.submit(context.run, function, item))
+def in_order(futures: Iterable[Any], most: int) -> Iterator[Any]:
+    """The futures' results. They are drawn lazily, so at most about `most` are under way or waiting."""
+    waiting: deque[Any] = deque()
+    for future in futures:
+        waiting.append(future)
         while waiting and (len(waiting) > most or waiting[0].done()):
             yield waiting.popleft().result()
     while waiting:
@@ -105,7 +108,12 @@ class Threads:
 
     def map(self, function: Callable[[T], R], items: Iterable[T], ahead: int = 3) -> Iterator[R]:
         """Results in order. At most `ahead` items per thread are held at once."""
-        return map_ahead(self.executor, function, items, ahead * self.count)
+        return in_order((self._submit(function, item) for item in items), ahead * self.count)
+
+    def _submit(self, function: Callable[[T], R], item: T) -> Any:
+        context = copy_context()
+        context.run(_sharing.set, None)  # A worker that waited for its own pool could wait for ever.
+        return self.executor.submit(context.run, function, item)
 
 
 _sharing: ContextVar[Threads | None] = ContextVar("sharing", default=None)

@@ -1,7 +1,6 @@
 """Extraction on a Dask cluster, whose workers read the image files themselves."""
 
 import os
-from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -12,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from lineal import progress
+from lineal._support.parallel import in_order
 from lineal.data.decode import Images
 from lineal.features.extraction import WINDOW, Extraction
 
@@ -47,14 +47,11 @@ def stream(extract: Extract, images: Images) -> Generator[Extraction, None, None
     """`extract` of each window of images, in order, with a few in flight for each worker."""
     cluster = client.get()
     shared = cluster.submit(list, (extract,), pure=False)
-    starts, ahead = deque(range(0, len(images), WINDOW)), deque[tuple[int, Any]]()
+    starts = range(0, len(images), WINDOW)
+    windows = (_anywhere(images[start : start + WINDOW]) for start in starts)
+    futures = (cluster.submit(_extract, shared, window, pure=False) for window in windows)
+    pieces = in_order(futures, 3 * max(sum(cluster.nthreads().values()), 1))
     with progress.task("Extracting features", len(images)) as advance:
-        while starts or ahead:
-            while starts and len(ahead) < 3 * max(sum(cluster.nthreads().values()), 1):
-                start = starts.popleft()
-                part = _anywhere(images[start : start + WINDOW])
-                ahead.append((start, cluster.submit(_extract, shared, part, pure=False)))
-            start, future = ahead.popleft()
-            piece = future.result()
+        for start, piece in zip(starts, pieces, strict=True):
             advance(len(piece.kept) + len(piece.skipped))
             yield replace(piece, kept=piece.kept + start)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,21 +14,28 @@ from sklearn.utils.validation import check_is_fitted
 
 from lineal._support.out_of_core import gather, is_mapped
 from lineal.errors import DataError, LinealError
-from lineal.linear.geometry import require_finite
-from lineal.linear.inputs import as_rows, check_features, check_labels, check_weights
-from lineal.linear.path import Fit
-from lineal.linear.probability import probabilities
-from lineal.linear.rows.arrays import Array, like, to_numpy
-from lineal.linear.rows.blocks import Block, Rows
+from lineal.linear.arrays import Array, like, namespace, to_numpy
+from lineal.linear.inputs import as_rows, check_features
+from lineal.linear.precondition.spectrum import require_finite
+from lineal.linear.rows.blocks import Block
 from lineal.linear.rows.devices import full_precision
 from lineal.linear.settings import Settings, find_loss
+from lineal.linear.solvers.stopping import Solution
 
 _MAX_ITER = 5000
 
 
 def _block_scores(weights: Array, bias: Array, block: Block) -> np.ndarray:
-    with np.errstate(invalid="ignore"), full_precision(weights):
+    with np.errstate(invalid="ignore"), full_precision(block.X):
         return to_numpy(block.read(weights.dtype) @ weights.T + bias)
+
+
+def require_two_classes(classes: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> None:
+    if labels.ndim == 2:
+        if (labels[weights > 0] == labels[weights.argmax()]).all():
+            raise DataError("Every row has the same labels, so there is nothing to learn.")
+    elif len(present := classes[np.bincount(labels, weights, len(classes)) > 0]) < 2:
+        raise DataError(f"Training needs two classes or more, but there is one class: {str(present[0])!r}.")
 
 
 class BaseLinearClassifier(ClassifierMixin, BaseEstimator):
@@ -52,29 +60,32 @@ class BaseLinearClassifier(ClassifierMixin, BaseEstimator):
             epochs=self.epochs,
         )
 
-    def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Array, np.ndarray, np.ndarray, np.ndarray]:
-        """X, the classes, each row's class index, and the sample weights."""
-        X = check_features(self, X, reset=True)
-        classes, labels = np.unique(check_labels(y, X.shape[0]), return_inverse=True)
-        return X, classes, labels, check_weights(sample_weight, len(labels))
-
     @staticmethod
-    def _require_two_classes(classes: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> None:
-        present = classes[np.bincount(labels, weights) > 0]
-        if len(present) < 2:
+    def _encode(y: np.ndarray, settings: Settings) -> tuple[np.ndarray, np.ndarray, Settings]:
+        """The classes, the labels as solvers take them, and the settings with a loss that suits those."""
+        if y.ndim == 2:
+            return np.arange(y.shape[1]), y, replace(settings, loss=settings.loss.multi_label())
+        if not settings.loss.targets.shift_invariant:
             raise DataError(
-                f"Training needs two classes or more, but there is one class: {str(present[0])!r}."
+                "The sigmoid loss needs an (n, K) matrix of zeros and ones. For classes, use softmax."
             )
+        classes, labels = np.unique(y, return_inverse=True)
+        return classes, labels, settings
 
-    def _adopt(self, fit: Fit, classes: np.ndarray, rows: Rows, tol: float) -> None:
-        dtype = to_numpy(rows.template).dtype
-        self.classes_ = classes
-        self.coef_, self.intercept_ = np.ascontiguousarray(fit.weights, dtype), fit.bias.astype(dtype)
-        self.objective_, self.gap_ = fit.objective, fit.gap
-        self.n_iter_, self.history_ = fit.iterations, fit.history
-        if fit.shortfall:
-            reached = "before the gradient" if np.isnan(fit.gap) else f"at a gap of {fit.gap:.1e}, before it"
-            message = f"The fit stopped {reached} came down to {tol:g}, because {fit.shortfall}."
+    def _adopt(self, solution: Solution, classes: np.ndarray, settings: Settings) -> None:
+        proof = solution.proof
+        assert proof is not None
+        self.classes_, self.multi_label_ = classes, not settings.loss.targets.shift_invariant
+        self.coef_, self.intercept_ = proof.coef, proof.intercept
+        self.objective_, self.gap_ = proof.certificate.objective, proof.certificate.gap
+        self.n_iter_, self.history_ = solution.history.iterations, solution.history.columns
+        if solution.shortfall:
+            reached = (
+                "before the gradient" if np.isnan(self.gap_) else f"at a gap of {self.gap_:.1e}, before it"
+            )
+            message = (
+                f"The fit stopped {reached} came down to {settings.tol:g}, because {solution.shortfall}."
+            )
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
     def _features(self, X: Any) -> Array:
@@ -82,9 +93,9 @@ class BaseLinearClassifier(ClassifierMixin, BaseEstimator):
         return check_features(self, X, reset=False)
 
     def _score_blocks(self, X: Array) -> Iterator[np.ndarray]:
-        # These labels only tell the rows how many scores each will have.
-        rows = as_rows(X, np.full(X.shape[0], len(self.classes_) - 1), np.ones(X.shape[0]))
-        weights, bias = like(self.coef_, rows.template), like(self.intercept_, rows.template)
+        rows = as_rows(X, np.zeros(X.shape[0], int), np.ones(X.shape[0]), len(self.classes_))
+        dtype = namespace(rows.template).float64 if self.coef_.dtype == np.float64 else None
+        weights, bias = like(self.coef_, rows.template, dtype), like(self.intercept_, rows.template, dtype)
         for scores in rows.map(partial(_block_scores, weights, bias)):
             if not np.isfinite(scores).all():
                 require_finite(rows)
@@ -98,12 +109,19 @@ class BaseLinearClassifier(ClassifierMixin, BaseEstimator):
     def decision_function(self, X: Any) -> np.ndarray:
         """The scores; for two classes, `s_1 - s_0`, as scikit-learn expects."""
         scores = self.scores(X)
-        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 and not self.multi_label_ else scores
 
     def predict(self, X: Any) -> np.ndarray:
-        """The class with the highest score. A tie goes to the first."""
-        winners = [scores.argmax(axis=1) for scores in self._score_blocks(self._features(X))]
-        return self.classes_[np.concatenate(winners)]
+        """The class with the highest score, the first on a tie. With several labels, zeros and ones."""
+        blocks = self._score_blocks(self._features(X))
+        if self.multi_label_:
+            return np.concatenate([self._has_labels(scores) for scores in blocks]).astype(int)
+        return self.classes_[np.concatenate([scores.argmax(axis=1) for scores in blocks])]
 
-    def _probabilities(self, X: Any) -> np.ndarray:
-        return probabilities(self.scores(X), getattr(self, "temperature_", 1.0))
+    def _has_labels(self, scores: np.ndarray) -> np.ndarray:
+        return scores > 0
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags

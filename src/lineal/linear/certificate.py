@@ -1,85 +1,106 @@
-"""A lower bound on the optimum: the dual objective at a feasible point made from the slopes.
+"""The proof of a fit, and the only source of `objective_` and `gap_`. All of it is computed in float64.
 
-For slopes `a`, with score gradients `G`, the dual objective is
-`-sum_i w_i conjugate(a_i) - penalty*(sum_i w_i G_i x_i')`. Scaling slopes down keeps them in the loss's
-domain, so that is how the two other conditions are met. With a bias, `sum_i w_i G_i` must be zero: as much
-slope must flow into each class as out of it. With a pure L1 penalty, no entry of `G'X` may exceed `reg`.
+By Fenchel duality, any feasible dual variables `a`, with gradient `g` in the scores, bound the optimum from
+below: `F* >= -sum_i w_i L*(a_i) - P*(sum_i w_i g_i x_i')`. docs/mathematics.md derives this.
 """
 
+import math
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from lineal.linear.losses import score_gradient_
-from lineal.linear.objective import Evaluation, Objective, Scorer, pull_back, weighted_total
-from lineal.linear.rows.arrays import Array, cast, clip_, dot, like, namespace, sum_by_class, total
-from lineal.linear.rows.blocks import Block
+from lineal.errors import LinealError
+from lineal.linear.arrays import Array, forward, like, namespace, transposed
+from lineal.linear.losses import Loss
+from lineal.linear.penalties import Penalty
+from lineal.linear.rows.blocks import Block, Rows
+from lineal.linear.targets import DualPoint
+
+# The bound is lowered by this share of its terms, which is some hundreds of float64's rounding errors.
+_ROUNDING = 1e-13
+# A bound that exceeds the objective by this share is past anything that rounding explains.
+_CONTRADICTION = 1e-6
 
 
-def _flows(scorer: Scorer, block: Block) -> tuple[Array]:
-    """Entry (j, y): the weighted slopes on class j of the rows of class y."""
-    slopes = scorer.slopes(block)
-    return (sum_by_class(slopes, block.labels, cast(block.weights, slopes.dtype)),)
+@dataclass(frozen=True)
+class Problem:
+    """Minimise `F(W, b) = sum_i w_i loss(W x_i + b, y_i) + penalty(W)`."""
+
+    rows: Rows
+    loss: Loss
+    penalty: Penalty
+    fit_intercept: bool
 
 
-def balance(flows: Array) -> Array:
-    """Factors in [0, 1], as near 1 as may be, that make each row of `flows` sum to the same as its column.
+@dataclass(frozen=True)
+class Certificate:
+    #: F at the model.
+    objective: float
+    #: No model's objective is lower. It is NaN without a penalty.
+    bound: float
 
-    The nearest such factors are `1 - clip(p_j - p_y, 0, 1)` for potentials p, which Newton's method finds.
+    @property
+    def gap(self) -> float:
+        return float(np.maximum(1 - self.bound / self.objective, 0)) if self.objective else 0 * self.bound
+
+
+def certify(
+    problem: Problem,
+    coef: np.ndarray,
+    intercept: np.ndarray,
+    duals: DualPoint | None,
+    *,
+    proven: float = 0.0,
+    origin: Array = None,
+) -> Certificate:
+    """Measure this very model on the rows, and bound the optimum by `duals`, which need not be feasible.
+
+    `proven` is the bound of an earlier certificate for the same problem. With a bias, rows that lie far
+    from zero can be measured from an `origin`, which changes nothing but the rounding.
     """
-    xp = namespace(flows)
-    identity = xp.eye(flows.shape[0], dtype=flows.dtype, device=flows.device)
-    through = xp.sum(flows, axis=0) + xp.sum(flows, axis=1) + 1e-300
-    potential = xp.zeros_like(through)
-    for _ in range(30):
-        rise = potential[:, None] - potential
-        factors = clip_(1 - rise, 0.0, 1.0)
-        kept = flows * factors
-        surplus = xp.sum(kept, axis=1) - xp.sum(kept, axis=0)
-        if total(abs(surplus)) <= 1e-14 * total(through):
-            return factors
-        links = flows * cast((rise >= 0) & (rise < 1), flows.dtype)
-        links = links + links.T
-        potential += xp.linalg.solve(identity * (xp.sum(links, axis=1) + 1e-9 * through) - links, surplus)
-    # Equal flows both ways between each two classes are balanced too, though further from optimal.
-    return xp.minimum(flows, flows.T) / clip_(flows + 0, 1e-300)
-
-
-def _dual_sums(factors: Array, with_gradient: bool, scorer: Scorer, block: Block) -> tuple[Any, ...]:
-    X = scorer.read(block)
-    slopes = scorer.evaluate(X, block)[0]
-    slopes *= namespace(X).take(factors, block.labels, axis=1)
-    conjugate = weighted_total(scorer.loss.conjugate(slopes), block)
-    return (
-        (conjugate, *pull_back(score_gradient_(slopes, block.labels), X, block))
-        if with_gradient
-        else (conjugate,)
+    rows, loss, penalty = problem.rows, problem.loss, problem.penalty
+    weights, bias = (
+        like(part, rows.template, namespace(rows.template).float64) for part in (coef, intercept)
     )
+    bias = bias if origin is None else bias + weights @ origin
+    feasible = None
+    if duals is not None and penalty.reg:
+        feasible = loss.repair(rows, partial(_in_float64, duals), problem.fit_intercept)
+    value, *dual_sums = rows.sum(partial(_sums, loss, transposed(weights), bias[:, None], origin, feasible))
+    objective, bound = value + penalty.value(weights), proven if penalty.reg else math.nan
+    if feasible is not None:
+        conjugate, gradient, _ = dual_sums
+        if (scale := penalty.feasible_scale(gradient)) < 1:
+            (conjugate,) = rows.sum(partial(_scaled_conjugate, loss, feasible, scale))
+        bound = max(bound, -conjugate - penalty.conjugate(gradient) - _ROUNDING * abs(conjugate))
+    if bound > objective * (1 + _CONTRADICTION):
+        raise LinealError(
+            f"The lower bound {bound:.9g} exceeds the objective {objective:.9g}, which is impossible: "
+            f"the conjugate of the loss {type(loss).__name__} does not match its values."
+        )
+    return Certificate(objective, bound)
 
 
-def lower_bound(objective: Objective, point: Array) -> float:
-    """A number that no value of the objective is below. It is tight when `point` is the optimum."""
-    xp = namespace(point)
-    if objective.fit_intercept:
-        factors = cast(balance(objective.sum(_flows, point)[0]), point.dtype)
-    else:
-        factors = like(np.ones((objective.n_classes,) * 2), point)
-    conjugate, by_feature, by_class = objective.sum(partial(_dual_sums, factors, True), point)
-    scale, penalty = objective.penalty.conjugate(objective.centred(by_feature, by_class, point.dtype))
-    if scale < 1:
-        (conjugate,) = objective.sum(partial(_dual_sums, scale * factors, False), point)
-    rounding = 16 * float(xp.finfo(point.dtype).eps) * abs(conjugate)
-    return -conjugate - penalty - rounding
+def _in_float64(duals: DualPoint, block: Block) -> Array:
+    values = duals(block)
+    return namespace(values).astype(values, block.weights.dtype, copy=False)
 
 
-def relative_gap(value: float, bound: float) -> float:
-    """`(F - D) / F`. No objective is negative, so zero is always a bound."""
-    return float(np.clip((value - bound) / value, 0, 1)) if value else 0.0
+def _sums(
+    loss: Loss, columns: Array, bias: Array, origin: Array, duals: DualPoint | None, block: Block
+) -> tuple[Any, ...]:
+    """The weighted loss; and with dual variables, their conjugate and their gradients in W and b."""
+    X = block.read(columns.dtype, origin)
+    scores = forward(X, columns)
+    scores += bias
+    value = block.total(loss.evaluate(scores, block.labels)[0])
+    if duals is None:
+        return (value,)
+    values = duals(block)
+    return value, block.total(loss.conjugate(values)), *loss.pull_back(values, X, block)
 
 
-def expected_gap(objective: Objective, at: Evaluation) -> float:
-    """An estimate of F - D that costs no pass: exact for the weights' share, and a guess for the bias's."""
-    scale, gap = objective.penalty.gap(at.point[:, :-1], at.gradient[:, :-1])
-    imbalance = objective.n_classes * dot(at.gradient[:, -1], at.gradient[:, -1]) / at.value
-    return gap + (1 - scale) ** 2 * at.value + imbalance
+def _scaled_conjugate(loss: Loss, duals: DualPoint, scale: float, block: Block) -> tuple[float]:
+    return (block.total(loss.conjugate(scale * duals(block))),)

@@ -9,19 +9,22 @@ from sklearn.utils.metaestimators import available_if
 from lineal._support.checks import require_number
 from lineal._support.parallel import blas_threads
 from lineal.errors import DataError, LinealError
-from lineal.linear.base import BaseLinearClassifier
-from lineal.linear.inputs import as_rows, check_features, check_labels, check_weights, weigh_classes
+from lineal.linear.arrays import cast
+from lineal.linear.base import BaseLinearClassifier, require_two_classes
+from lineal.linear.inputs import as_rows, check_features, check_labels, read_weights, weigh_classes
 from lineal.linear.losses import Loss
 from lineal.linear.path import Path
+from lineal.linear.probability import label_probabilities, probabilities
 from lineal.linear.rows.devices import full_precision
 from lineal.linear.settings import Settings, find_loss
-from lineal.linear.span import Shortcut
 
 
 class LinearClassifier(BaseLinearClassifier):
     """Minimise `mean_i L_i + reg * R(W)` for scores `W x + b`, and prove how close the result is.
 
-    X is used as given, and may be a NumPy array, a memory map, a PyTorch tensor or a Dask array.
+    X is used as given, and may be a NumPy array, a memory map, a PyTorch tensor or a Dask array. y has a
+    class for each row, or is an (n, K) matrix of zeros and ones for independent labels. With those, "softmax"
+    stands for the sigmoid loss, the hinges are binary, and a row's loss is the sum over its labels.
 
     Parameters
     ----------
@@ -36,8 +39,9 @@ class LinearClassifier(BaseLinearClassifier):
 
     Attributes
     ----------
-    coef_, intercept_ : (n_classes, n_features) and (n_classes,), for two classes too.
-    objective_ : F at the result.
+    coef_, intercept_ : (n_classes, n_features) and (n_classes,), for two classes too. They are float32 for
+        float32 rows, unless that rounding would spoil the certificate.
+    objective_ : F at `coef_` and `intercept_`, computed in float64.
     gap_ : `(F - D) / F` for a proven lower bound D on the optimum.
     history_ : Lists "objective", "gap" and "seconds": the start, then each iteration or epoch.
     learning_rate_ : The rate that a textbook solver used.
@@ -80,15 +84,14 @@ class LinearClassifier(BaseLinearClassifier):
         return super().check_settings()
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        settings = self.check_settings()
-        X, classes, labels, weights = self._read(X, y, sample_weight)
-        weights = weigh_classes(self.class_weight, classes, labels, weights)
-        self._require_two_classes(classes, labels, weights)
+        settings, X = self.check_settings(), check_features(self, X, reset=True)
+        classes, labels, settings = self._encode(check_labels(y, X.shape[0]), settings)
+        weights = weigh_classes(self.class_weight, classes, labels, read_weights(sample_weight, len(labels)))
+        require_two_classes(classes, labels, weights)
         with blas_threads(), full_precision(X):
-            rows = as_rows(X, labels, weights)
-            fit = Shortcut(rows, len(classes), settings, fits=1).fit(self.reg)
-        self._adopt(fit, classes, rows, settings.tol)
-        self.learning_rate_ = fit.learning_rate
+            solution = Path(as_rows(X, labels, weights, len(classes)), settings).fit(self.reg)
+        self._adopt(solution, classes, settings)
+        self.learning_rate_ = solution.learning_rate
         return self
 
     @available_if(lambda self: self.solver != "auto")
@@ -109,28 +112,32 @@ class LinearClassifier(BaseLinearClassifier):
             raise LinealError(f"classes={classes!r} is not the same as on the first call to partial_fit.")
         X = check_features(self, X, reset=first)
         y = check_labels(y, X.shape[0])
-        if not np.isin(y, known).all():
-            raise DataError(f"The label {str(y[~np.isin(y, known)][0])!r} is not among the classes.")
-        labels = np.searchsorted(known, y)
-        weights = weigh_classes(self.class_weight, known, labels, check_weights(sample_weight, len(y)))
-        done = 0 if first else self.n_iter_
+        labels, settings = self._encode(y, settings)[1:]
+        if y.ndim == 2 and y.shape[1] != len(known):
+            raise DataError(f"There are {y.shape[1]} columns of labels, but {len(known)} classes.")
+        if y.ndim == 1:
+            if not np.isin(y, known).all():
+                raise DataError(f"The label {str(y[~np.isin(y, known)][0])!r} is not among the classes.")
+            labels = np.searchsorted(known, y)
+        weights = weigh_classes(self.class_weight, known, labels, read_weights(sample_weight, len(y)))
         rate = self.learning_rate or (None if first else self.learning_rate_)
+        zero = np.zeros((len(known), X.shape[1])), np.zeros(len(known))
         with blas_threads(), full_precision(X):
-            rows = as_rows(X, labels, weights)
-            path = Path(rows, len(known), replace(settings, epochs=1, learning_rate=rate), keep_absent=True)
-            if not first:
-                path.start_from(self.coef_, self.intercept_)
-            fit = path.fit(self.reg, first_epoch=done)
-        history = (
-            fit.history
-            if first
-            else {name: old + fit.history[name][1:] for name, old in self.history_.items()}
-        )
-        self._adopt(replace(fit, history=history, iterations=done + 1), known, rows, settings.tol)
-        self.learning_rate_ = fit.learning_rate
+            path = Path(
+                as_rows(X, labels, weights, len(known)), replace(settings, epochs=1, learning_rate=rate)
+            )
+            # A class that this batch lacks still takes part.
+            start = path.objective.point(*(zero if first else (self.coef_, self.intercept_)))
+            path.start = cast(start, path.start.dtype)
+            solution = path.fit(self.reg, first_epoch=0 if first else self.n_iter_)
+        for name, column in solution.history.columns.items():
+            column[:1] = column[:1] if first else self.history_[name]
+        self._adopt(solution, known, settings)
+        self.learning_rate_ = solution.learning_rate
         return self
 
     @available_if(lambda self: find_loss(self.loss).calibrated)
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Softmax only. For the hinges, `LinearClassifierCV` calibrates on held-out scores."""
-        return self._probabilities(X)
+        """The plain softmax or sigmoid. `LinearClassifierCV` calibrates any loss on held-out scores."""
+        scores = self.scores(X)
+        return label_probabilities(scores) if self.multi_label_ else probabilities(scores)

@@ -4,13 +4,16 @@ from typing import Any
 
 import array_api_compat as compat
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d, validate_data
 
-from lineal.errors import DataError
-from lineal.linear.rows.arrays import Array, to_numpy
+from lineal._support.weights import check_weights
+from lineal.errors import DataError, LinealError
+from lineal.linear.arrays import Array, to_numpy
 from lineal.linear.rows.blocks import ArrayRows, Rows
+from lineal.linear.rows.cluster import ClusterRows
 
 
 def _is_foreign(array: Any) -> bool:
@@ -33,11 +36,20 @@ def check_features(estimator: Any, X: Any, reset: bool) -> Array:
     return X.detach() if compat.is_torch_array(X) else X
 
 
+def _label_matrix(y: np.ndarray) -> np.ndarray:
+    if y.ndim != 2 or not ((y == 0) | (y == 1)).all():
+        raise DataError(f"Labels of shape {y.shape} must be zeros and ones, with a column for each label.")
+    return y.astype(np.int8)
+
+
 def check_labels(y: Any, n_rows: int) -> np.ndarray:
+    """One label for each row, or an (n, K) matrix of zeros and ones."""
     if y is None:
         raise DataError("fit requires y to be passed, but the target y is None.")
-    y = _on_host(y)
-    if not (isinstance(y, np.ndarray) and y.ndim == 1 and y.dtype.kind in "iubU"):
+    y = y.toarray() if issparse(y) else _on_host(y)
+    if (table := np.asarray(y)).shape[1:] > (1,):
+        y = _label_matrix(table)
+    elif not (isinstance(y, np.ndarray) and y.ndim == 1 and y.dtype.kind in "iubU"):
         y = column_or_1d(y, warn=True)
         if y.dtype.kind == "f" and not np.isfinite(y).all():
             raise DataError(f"The label of row {np.argmin(np.isfinite(y))} is NaN or infinity.")
@@ -53,16 +65,8 @@ def check_labels(y: Any, n_rows: int) -> np.ndarray:
     return y
 
 
-def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
-    weights = np.asarray(1.0 if sample_weight is None else _on_host(sample_weight), dtype=np.float64)
-    if weights.shape not in ((), (n_rows,)):
-        raise DataError(f"sample_weight has shape {weights.shape}, but there are {n_rows} rows.")
-    weights = np.broadcast_to(weights, (n_rows,))
-    if len(bad := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))):
-        raise DataError(f"Weights must be finite and not negative, but row {bad[0]} has {weights[bad[0]]}.")
-    if not weights.any():
-        raise DataError("Every sample weight is zero.")
-    return weights
+def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+    return check_weights(_on_host(sample_weight), n_rows)
 
 
 def weigh_classes(
@@ -71,6 +75,10 @@ def weigh_classes(
     """Sample weights times class weights. "balanced" gives every class the same total."""
     if class_weight is None:
         return weights
+    if labels.ndim == 2:
+        raise LinealError(
+            "class_weight needs one class for each row. With several labels, use sample_weight."
+        )
     if class_weight == "balanced":
         totals = np.bincount(labels, weights, len(classes))
         factors = weights.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
@@ -79,9 +87,5 @@ def weigh_classes(
     return check_weights(weights * factors[labels], len(labels))
 
 
-def as_rows(X: Array, labels: np.ndarray, weights: np.ndarray) -> Rows:
-    if compat.is_dask_array(X):
-        from lineal.linear.rows.cluster import ClusterRows
-
-        return ClusterRows(X, labels, weights)
-    return ArrayRows(X, labels, weights)
+def as_rows(X: Array, labels: np.ndarray, weights: np.ndarray, n_classes: int) -> Rows:
+    return (ClusterRows if compat.is_dask_array(X) else ArrayRows)(X, labels, weights, n_classes)

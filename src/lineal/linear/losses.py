@@ -1,18 +1,47 @@
 """The losses. Each sees scores and labels, and nothing else.
 
-Every loss here depends on a row's scores only through the margins `z_j = s_j - s_y` of the wrong classes.
-Its *slopes* are `a_j = dL/dz_j >= 0`; the true class's score then has the gradient `-sum_j a_j`. The slopes
-are also the dual variables. Solvers hold scores class-major, as (K, n), with a slope of 0 at the true class.
+A loss is a convex function of a row's margins z (see `targets`). Its *dual variables* are `a = dL/dz`, which
+are never negative. Solvers hold scores and dual variables class-major, as (K, n).
 """
 
+import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import ClassVar
 
 import numpy as np
 
-from lineal.errors import DataError
-from lineal.linear.rows.arrays import Array, cast, clip_, column_dot, exp_, like, namespace, pick, put_, total
+from lineal._support.checks import require_number
+from lineal.errors import DataError, LinealError
+from lineal.linear.arrays import Array, cast, clip_, column_dot, exp_, like, namespace, pick, put_, total
+from lineal.linear.rows.blocks import Block, Rows
+from lineal.linear.targets import DualPoint, ManyLabels, OneClass, Targets
+
+# Past this many classes, a matrix of flows between each two takes over 32 MB for each block of rows.
+_MOST_FLOW_CLASSES = 2048
+_SINKHORN_ROUNDS = 3
+
+
+@dataclass(frozen=True)
+class Box:
+    """The loss `sum_j max_{0 <= a_j <= cap} (a_j (z_j + margin) - softness a_j^2 / 2)`, which has corners."""
+
+    margin: float
+    cap: float
+    softness: float
+
+    def value(self, violations: Array) -> Array:
+        """Each row's loss, from `max(0, z + margin)`."""
+        if self.softness:
+            return column_dot(violations, violations) / (2 * self.softness)
+        return self.cap * namespace(violations).sum(violations, axis=0)
+
+    def second_derivative(self, duals: Array, width: float = 0.0) -> Array:
+        """In each margin, with the softness increased by `width`."""
+        second = cast((duals > 0) & (duals < self.cap), duals.dtype)
+        second *= 1 / (width + self.softness)
+        return second
 
 
 class Loss(ABC):
@@ -20,247 +49,260 @@ class Loss(ABC):
 
     #: The relative duality gap at which a fit stops by default.
     tolerance: ClassVar[float] = 1e-4
-    #: Whether the softmax of the scores is a probability as it stands.
+    #: Whether the scores are log odds as they stand.
     calibrated: ClassVar[bool] = False
+    targets: Targets = OneClass()
 
     @abstractmethod
     def evaluate(self, scores: Array, labels: Array) -> tuple[Array, Array]:
-        """Each row's loss (n,) and slopes (K, n), from class-major scores, which are overwritten."""
+        """Each row's loss (n,) and dual variables (K, n), from class-major scores, which are overwritten."""
 
     @abstractmethod
-    def conjugate(self, slopes: Array) -> Array:
+    def conjugate(self, duals: Array) -> Array:
         """Each row's `max_z (a . z - L(z))`."""
 
     @abstractmethod
-    def curvature(self, slopes: Array, labels: Array) -> Array:
-        """The diagonal of each row's Hessian in its scores, (K, n)."""
+    def curvature(self, duals: Array, labels: Array) -> Array:
+        """The diagonal of each row's Hessian in its scores, (K, n). It may overwrite `duals`."""
 
-    def couplings(self, slopes: Array, labels: Array) -> tuple[Array, Array]:
-        """u and v, (K, n), such that a row's Hessian has `-(u_k v_l + u_l v_k)` off its diagonal.
+    def couplings(self, duals: Array, labels: Array) -> tuple[Array, Array]:
+        """u and v, such that a row's Hessian is `sum_{k < l} (u_k v_l + u_l v_k) (e_k - e_l)(e_k - e_l)'`.
 
         This default suits a sum of one term for each margin.
         """
-        return couple(self.curvature(slopes, labels), labels)
+        return self.targets.couplings(self.targets.mask_(self.curvature(duals, labels), labels), labels)
 
-    def stiffness(self, n_classes: int) -> float:
+    @property
+    def box(self) -> Box | None:
+        """For a loss with corners, the form in which solvers can smooth them."""
+        return None
+
+    def repair(self, rows: Rows, duals: DualPoint, with_bias: bool) -> DualPoint:
+        """Feasible dual variables near these. With a bias, their gradient in it must be zero."""
+        return self.targets.balance(rows, duals) if with_bias else duals
+
+    def pull_back(self, duals: Array, X: Array, block: Block) -> tuple[Array, Array]:
+        """The block's share of the gradient in the weights and in the bias, given its dual variables."""
+        return block.pull_back(self.targets.gradient_(block.weighted(duals), block.labels), X)
+
+    def multi_label(self) -> "Loss":
+        """The same kind of loss for independent labels."""
+        raise LinealError(f"The loss {type(self).__name__} needs one class for each row.")
+
+    def smoothness(self, n_classes: int) -> float:
         """About the largest curvature in the scores, which sets the textbook solvers' learning rate."""
-        return 2.0 * n_classes
+        return 2.0 * n_classes if self.targets.shift_invariant else 2.0
 
     def per_row(self, scores: Array, labels: Array) -> Array:
-        """The loss of each row. Scores are (n, K); labels are class indices."""
-        return self.evaluate(*_class_major(scores, labels))[0]
+        """The loss of each row. Scores are (n, K); labels are class indices, or (n, K) zeros and ones."""
+        return self.evaluate(*self._class_major(scores, labels))[0]
 
     def value(self, scores: Array, labels: Array) -> float:
-        """The mean loss. Scores are (n, K) and labels are class indices, or they are one example's."""
+        """The mean loss. Scores and labels are as for `per_row`, or they are one example's."""
         losses = self.per_row(scores, labels)
         return total(losses) / losses.shape[0]
 
     def gradient(self, scores: Array, labels: Array) -> Array:
         """The gradient of the mean loss in the scores, (n, K)."""
-        scores, labels = _class_major(scores, labels)
-        return score_gradient_(self.evaluate(scores, labels)[1], labels).T / scores.shape[1]
+        scores, labels = self._class_major(scores, labels)
+        return self.targets.gradient_(self.evaluate(scores, labels)[1], labels).T / scores.shape[1]
+
+    def _class_major(self, scores: Array, labels: Array) -> tuple[Array, Array]:
+        scores = scores if hasattr(scores, "device") else np.asarray(scores)
+        xp, indexed = namespace(scores), self.targets.shift_invariant
+        labels = like(labels, scores, xp.int64)
+        if scores.ndim == 1:
+            scores, labels = scores[None, ...], labels[None, ...]
+        if scores.ndim != 2 or labels.shape != (scores.shape[:1] if indexed else scores.shape):
+            wanted = "(n,)" if indexed else "the same"
+            shapes = f"{tuple(scores.shape)} and {tuple(labels.shape)}"
+            raise DataError(f"Scores must be (n, n_classes) and labels {wanted}, not {shapes}.")
+        largest = scores.shape[1] - 1 if indexed else 1
+        if xp.any((labels < 0) | (labels > largest)):
+            raise DataError(f"Labels must be whole numbers from 0 to {largest}.")
+        return xp.astype(scores.T, xp.float64), labels if indexed else labels.T
 
 
-def _class_major(scores: Array, labels: Array) -> tuple[Array, Array]:
-    scores = scores if hasattr(scores, "device") else np.asarray(scores)
-    xp = namespace(scores)
-    labels = like(labels, scores, xp.int64)
-    if scores.ndim == 1 and labels.ndim == 0:
-        scores, labels = scores[None, :], labels[None]
-    if scores.ndim != 2 or labels.shape != scores.shape[:1]:
-        shapes = f"{tuple(scores.shape)} and {tuple(labels.shape)}"
-        raise DataError(f"Scores must be (n, n_classes) and labels (n,), not {shapes}.")
-    if xp.any((labels < 0) | (labels >= scores.shape[1])):
-        raise DataError(f"Labels must be class indices from 0 to {scores.shape[1] - 1}.")
-    return xp.astype(scores.T, xp.float64), labels
+def _exponent_limit(array: Array) -> float:
+    """Exponents within this keep denormal numbers, which are slow, out of the products that follow."""
+    return -math.log(float(namespace(array).finfo(array.dtype).smallest_normal)) / 2
 
 
-def score_gradient_(slopes: Array, labels: Array) -> Array:
-    """Turn slopes into the gradient in the scores: the true class gets minus their sum."""
-    return put_(slopes, labels, -namespace(slopes).sum(slopes, axis=0))
+def _x_log_x(x: Array) -> Array:
+    xp = namespace(x)
+    logs = xp.log(x + float(xp.finfo(x.dtype).smallest_normal))
+    logs *= x
+    return logs
 
 
-def _soft_ramp(z: Array, blur: float) -> Array:
-    """`z + sqrt(z^2 + blur)`, without cancellation."""
-    far = abs(z) + (z * z + blur) ** 0.5
-    return namespace(z).where(z > 0, far, blur / far)
-
-
-def couple(bending: Array, labels: Array) -> tuple[Array, Array]:
-    """The couplings of a sum of one term for each margin, from each term's second derivative."""
-    return put_(namespace(bending).zeros_like(bending), labels, 1.0), put_(bending, labels, 0.0)
-
-
-def _shortfalls_(scores: Array, labels: Array) -> Array:
-    """`s_j - s_y + 1`, and 0 at the true class."""
-    scores -= pick(scores, labels) - 1
-    return put_(scores, labels, 0.0)
+def _complement_entropy(x: Array) -> Array:
+    """`(1 - x) log(1 - x)`."""
+    xp = namespace(x)
+    return (1 - x) * xp.log1p(-clip_(x + 0, 0.0, 1 - float(xp.finfo(x.dtype).eps)))
 
 
 @dataclass(frozen=True)
 class Softmax(Loss):
-    """Cross-entropy: `-log(exp(s_y) / sum_j exp(s_j))`."""
+    """Cross-entropy: `-log(exp(s_y) / sum_j exp(s_j))`. Its duals are the wrong classes' probabilities."""
 
     calibrated = True
-
-    def stiffness(self, n_classes: int) -> float:
-        return 0.5
-
-    def couplings(self, slopes: Array, labels: Array) -> tuple[Array, Array]:
-        probabilities = put_(slopes, labels, clip_(1 - namespace(slopes).sum(slopes, axis=0), 0.0))
-        return probabilities / 2, probabilities
 
     def evaluate(self, scores: Array, labels: Array) -> tuple[Array, Array]:
         xp = namespace(scores)
         scores -= xp.max(scores, axis=0)
         own = pick(scores, labels)
-        # The floor keeps denormal numbers, which are slow, out of the product that follows.
-        others = put_(
-            exp_(clip_(scores, float(np.log(xp.finfo(scores.dtype).smallest_normal)) / 2)), labels, 0.0
-        )
+        others = put_(exp_(clip_(scores, -_exponent_limit(scores))), labels, 0.0)
         # Summing the wrong classes alone keeps the relative accuracy of a loss near zero.
         excess = xp.sum(others, axis=0) + xp.expm1(own)
         others *= 1 / (1 + excess)
         return xp.log1p(excess) - own, others
 
-    def conjugate(self, slopes: Array) -> Array:
-        xp = namespace(slopes)
-        limits = xp.finfo(slopes.dtype)
-        wrong = clip_(xp.sum(slopes, axis=0), 0.0, 1 - float(limits.eps))
-        logs = xp.log(slopes + float(limits.smallest_normal))
-        logs *= slopes
-        return xp.sum(logs, axis=0) + (1 - wrong) * xp.log1p(-wrong)
+    def conjugate(self, duals: Array) -> Array:
+        xp = namespace(duals)
+        return xp.sum(_x_log_x(duals), axis=0) + _complement_entropy(xp.sum(duals, axis=0))
 
-    def curvature(self, slopes: Array, labels: Array) -> Array:
-        slopes = put_(slopes, labels, namespace(slopes).sum(slopes, axis=0))
-        slopes *= 1 - slopes
-        return clip_(slopes, 0.0)
+    def curvature(self, duals: Array, labels: Array) -> Array:
+        duals = self.targets.curvature_(duals, labels)
+        duals *= 1 - duals
+        return clip_(duals, 0.0)
 
+    def couplings(self, duals: Array, labels: Array) -> tuple[Array, Array]:
+        probabilities = put_(duals, labels, clip_(1 - namespace(duals).sum(duals, axis=0), 0.0))
+        return probabilities / 2, probabilities
 
-@dataclass(frozen=True)
-class StandIn:
-    """How a margin loss is softened for now. The anchors are each block's state."""
+    def repair(self, rows: Rows, duals: DualPoint, with_bias: bool) -> DualPoint:
+        duals = partial(_within_simplex, duals)
+        if with_bias and rows.n_classes > _MOST_FLOW_CLASSES:
+            return _match_class_totals(rows, duals)
+        return super().repair(rows, duals, with_bias)
 
-    width: float
-    #: A margin a little over 1 leaves the rows that rest on it clear of the real one.
-    margin: float = 1.0
+    def multi_label(self) -> Loss:
+        return Sigmoid()
 
-
-@dataclass(frozen=True)
-class Barrier:
-    """How a margin loss is rounded off for Newton's method: `height` times the log of each slope's room."""
-
-    height: float
+    def smoothness(self, n_classes: int) -> float:
+        return 0.5
 
 
-class Softened(NamedTuple):
-    """A stand-in's slopes (K, n), and then one number for each row."""
-
-    slopes: Array
-    smooth: Array
-    exact: Array
-    #: How far the slopes are from the exact loss's: the row's share of the duality gap.
-    slack: Array
-    #: `width/2 |a - anchor|^2`.
-    drift: Array
-    sums: Array
-    squares: Array
+def _within_simplex(duals: DualPoint, block: Block) -> Array:
+    values = duals(block)
+    return values / clip_(namespace(values).sum(values, axis=0), 1.0)
 
 
-class MarginLoss(Loss):
-    """`sum_j max_{0 <= a_j <= cap} (a_j (z_j + 1) - softness a_j^2 / 2)`: the two hinges.
-
-    Their corners are hard on a solver, so the default one minimises a series of softer stand-ins: the same
-    maximum less `width/2 |a - anchor|^2`, an augmented Lagrangian. A stand-in has the loss's own minimiser
-    once its anchor holds the optimal slopes, whatever its width.
+def _match_class_totals(rows: Rows, duals: DualPoint) -> DualPoint:
+    """Balance in memory linear in the classes: Sinkhorn's scaling, then the rounding of Altschuler, Weed and
+    Rigollet (2017), which takes probability from the classes that have too much and hands it to the others.
     """
+    scaled, factors = duals, 1.0
+    for remaining in reversed(range(_SINKHORN_ROUNDS + 1)):
+        inflow, outflow = (part + 1e-300 for part in rows.sum(partial(_in_and_out, scaled)))
+        if remaining:
+            factors = factors * clip_(outflow / inflow, 0.5, 2.0) ** 0.5
+            scaled = partial(_reweighted, duals, factors)
+    deficit = clip_(outflow - inflow, 0.0)
+    return partial(_handed_over, scaled, clip_(1 - outflow / inflow, 0.0), deficit / (total(deficit) or 1.0))
 
-    cap: ClassVar[float]
-    softness: ClassVar[float]
 
-    @abstractmethod
-    def of_violations(self, violations: Array) -> Array:
-        """Each row's loss, from `max(0, z + 1)`."""
+def _in_and_out(duals: DualPoint, block: Block) -> tuple[Array, Array]:
+    values = duals(block)
+    xp = namespace(values)
+    return values @ block.weights, put_(
+        xp.zeros_like(values), block.labels, xp.sum(values, axis=0)
+    ) @ block.weights
 
-    def soften(self, scores: Array, labels: Array, anchor: Array, stand_in: StandIn) -> Softened:
-        """Evaluate a stand-in, overwriting the scores. An anchor of None is zero."""
-        width, extra = stand_in.width, stand_in.margin - 1
-        shortfalls = _shortfalls_(scores, labels)
-        slopes = shortfalls + extra
-        slopes *= 1 / (width + self.softness)
-        if anchor is not None:
-            slopes += anchor * (width / (width + self.softness)) if self.softness else anchor
-        slopes = put_(clip_(slopes, 0.0, self.cap), labels, 0.0)
-        moved = slopes if anchor is None else slopes - anchor
-        drift, sums, squares = (
-            width / 2 * column_dot(moved, moved),
-            namespace(scores).sum(slopes, axis=0),
-            column_dot(slopes, slopes),
-        )
-        seen = column_dot(slopes, shortfalls) - self.softness / 2 * squares
-        exact = self.of_violations(clip_(shortfalls, 0.0))
-        return Softened(slopes, seen + extra * sums - drift, exact, exact - seen, drift, sums, squares)
 
-    @abstractmethod
-    def central_slopes(self, shortfalls: Array, height: float) -> Array:
-        """The a that solves `shortfall - softness a + height / a - height / (cap - a) = 0`."""
+def _reweighted(duals: DualPoint, factors: Array, block: Block) -> Array:
+    """The probabilities after `log(factors)` is added to the biases."""
+    values = duals(block)
+    xp = namespace(values)
+    own = clip_(1 - xp.sum(values, axis=0), 0.0) * xp.take(factors, block.labels)
+    values = values * factors[:, None]
+    values *= 1 / (xp.sum(values, axis=0) + own)
+    return values
 
-    def round_off(self, scores: Array, labels: Array, barrier: Barrier) -> tuple[Array, Array]:
-        """The slopes under a barrier, and each row's exact loss."""
-        shortfalls = _shortfalls_(scores, labels)
-        slopes = put_(self.central_slopes(shortfalls, barrier.height), labels, 0.0)
-        return slopes, self.of_violations(clip_(shortfalls, 0.0))
 
-    def barrier_couplings(self, slopes: Array, labels: Array, barrier: Barrier) -> tuple[Array, Array]:
-        squares = slopes * slopes
-        stiffness = self.softness + barrier.height / ((self.cap - slopes) ** 2 + 1e-200)
-        return couple(squares / (barrier.height + stiffness * squares), labels)
-
-    def conjugate(self, slopes: Array) -> Array:
-        linear = -namespace(slopes).sum(slopes, axis=0)
-        return linear + self.softness / 2 * column_dot(slopes, slopes) if self.softness else linear
-
-    def curvature(self, slopes: Array, labels: Array, width: float = 0.0) -> Array:
-        bending = cast((slopes > 0) & (slopes < self.cap), slopes.dtype)
-        bending *= 1 / (width + self.softness)
-        return put_(bending, labels, namespace(slopes).sum(bending, axis=0))
+def _handed_over(duals: DualPoint, taken: Array, shares: Array, block: Block) -> Array:
+    values = duals(block)
+    return put_(values * (1 - taken[:, None]) + shares[:, None] * (taken @ values), block.labels, 0.0)
 
 
 @dataclass(frozen=True)
+class Sigmoid(Loss):
+    """Binary cross-entropy, summed over independent labels: `sum_k log(1 + exp(z_k))`."""
+
+    calibrated = True
+    targets: Targets = field(default=ManyLabels(), init=False, repr=False)
+
+    def evaluate(self, scores: Array, labels: Array) -> tuple[Array, Array]:
+        xp, limit = namespace(scores), _exponent_limit(scores)
+        margins = self.targets.margins_(scores, labels)
+        beyond = xp.sum(clip_(margins - limit, 0.0), axis=0) if xp.max(margins) > limit else 0.0
+        odds = exp_(clip_(margins, -limit, limit))
+        whole = 1 + odds
+        # The second term restores what the sum rounded away. It is several times faster than log1p.
+        losses = xp.log(whole) + (odds - (whole - 1)) / whole
+        odds /= whole
+        return xp.sum(losses, axis=0) + beyond, odds
+
+    def conjugate(self, duals: Array) -> Array:
+        return namespace(duals).sum(_x_log_x(duals) + _complement_entropy(duals), axis=0)
+
+    def curvature(self, duals: Array, labels: Array) -> Array:
+        duals *= 1 - duals
+        return duals
+
+    def multi_label(self) -> Loss:
+        return self
+
+    def smoothness(self, n_classes: int) -> float:
+        return 0.25
+
+
+@dataclass(frozen=True)
+class MarginLoss(Loss):
+    """What the two hinges share. A row costs nothing once each of its margins is below `-margin`."""
+
+    margin: float = 1.0
+    targets: Targets = field(default=OneClass(), kw_only=True, repr=False)
+
+    def __post_init__(self) -> None:
+        require_number("margin", self.margin, positive=True)
+
+    @property
+    @abstractmethod
+    def box(self) -> Box: ...
+
+    def evaluate(self, scores: Array, labels: Array) -> tuple[Array, Array]:
+        box, violations = self.box, clip_(self.targets.margins_(scores, labels, self.margin), 0.0)
+        duals = violations / box.softness if box.softness else cast(violations > 0, scores.dtype)
+        return box.value(violations), duals
+
+    def conjugate(self, duals: Array) -> Array:
+        linear = -self.margin * namespace(duals).sum(duals, axis=0)
+        return linear + self.box.softness / 2 * column_dot(duals, duals) if self.box.softness else linear
+
+    def curvature(self, duals: Array, labels: Array) -> Array:
+        return self.targets.curvature_(self.box.second_derivative(duals), labels)
+
+    def multi_label(self) -> Loss:
+        return replace(self, targets=ManyLabels())
+
+
 class Hinge(MarginLoss):
-    """The Weston-Watkins multiclass SVM loss: `sum_{j != y} max(0, s_j - s_y + 1)`."""
+    """The multiclass SVM loss of Weston and Watkins (1999): `sum_{j != y} max(0, s_j - s_y + margin)`."""
 
     tolerance = 1e-3
-    cap = 1.0
-    softness = 0.0
 
-    def central_slopes(self, shortfalls: Array, height: float) -> Array:
-        return 2 * height / (2 * height + _soft_ramp(-shortfalls, 4 * height**2))
-
-    def of_violations(self, violations: Array) -> Array:
-        return namespace(violations).sum(violations, axis=0)
-
-    def evaluate(self, scores: Array, labels: Array) -> tuple[Array, Array]:
-        violations = clip_(_shortfalls_(scores, labels), 0.0)
-        return self.of_violations(violations), cast(violations > 0, scores.dtype)
+    @property
+    def box(self) -> Box:
+        return Box(self.margin, cap=1.0, softness=0.0)
 
 
-@dataclass(frozen=True)
 class SquaredHinge(MarginLoss):
-    """`sum_{j != y} max(0, s_j - s_y + 1)^2`."""
+    """`sum_{j != y} max(0, s_j - s_y + margin)^2`."""
 
-    cap = np.inf
-    softness = 0.5
-
-    def central_slopes(self, shortfalls: Array, height: float) -> Array:
-        return _soft_ramp(shortfalls, 2 * height)
-
-    def of_violations(self, violations: Array) -> Array:
-        return column_dot(violations, violations)
-
-    def evaluate(self, scores: Array, labels: Array) -> tuple[Array, Array]:
-        violations = clip_(_shortfalls_(scores, labels), 0.0)
-        return self.of_violations(violations), 2 * violations
+    @property
+    def box(self) -> Box:
+        return Box(self.margin, cap=math.inf, softness=0.5)
 
 
 LOSSES: dict[str, Loss] = {"softmax": Softmax(), "hinge": Hinge(), "squared-hinge": SquaredHinge()}

@@ -1,198 +1,235 @@
-"""The training objective `F(W, b) = sum_i w_i L_i + penalty(W)`, evaluated block by block.
+"""The problem as solvers see it: values and gradients at a point, block by block, in the working precision.
 
-A point is one (K, d + 1) array: the weights, then the bias of the *centred* rows.
+A point is one (K, d + 1) array: the weights, and then the bias of the *centred* rows.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, TypeVar
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from lineal.linear.geometry import Geometry
-from lineal.linear.losses import Barrier, Loss, MarginLoss, StandIn, couple, score_gradient_
-from lineal.linear.penalties import Penalty
-from lineal.linear.rows.arrays import Array, backward, cast, dot, forward, like, namespace, transposed
-from lineal.linear.rows.blocks import Block, Rows
+from lineal.linear.arrays import Array, cast, dot, forward, like, namespace, to_numpy, total, transposed
+from lineal.linear.certificate import Problem
+from lineal.linear.losses import Loss
+from lineal.linear.precondition.spectrum import Spectrum
+from lineal.linear.rows.blocks import Block
 from lineal.linear.rows.devices import tensor_cores
+from lineal.linear.targets import DualPoint
 
 R = TypeVar("R")
 
+# The bias of a class that has no weight: it never wins, and its scores stay finite.
+_ABSENT_BIAS = -1000.0
+_CACHE_BYTES = 2**29
 
-@dataclass(frozen=True)
+
+class Terms(NamedTuple):
+    """A number for each row, or their weighted sums. The last four are an augmented Lagrangian's."""
+
+    exact: Any
+    #: The loss with its corners smoothed: what a line search lowers.
+    smooth: Any
+    #: The part of the duality gap that is due to the smoothing.
+    slack: Any = 0.0
+    #: `width/2 |a - multipliers|^2`.
+    drift: Any = 0.0
+    dual_sum: Any = 0.0
+    dual_squares: Any = 0.0
+
+
+class Smoothing:
+    """How a solver sees a loss. This base class leaves it as it is."""
+
+    #: Whether blocks keep multipliers as their state.
+    has_multipliers = False
+
+    def evaluate(self, loss: Loss, scores: Array, block: Block) -> tuple[Terms, Array]:
+        losses, duals = loss.evaluate(scores, block.labels)
+        return Terms(losses, losses), duals
+
+    def curvature(self, loss: Loss, duals: Array, labels: Array) -> Array:
+        return loss.curvature(duals + 0, labels)
+
+    def couplings(self, loss: Loss, duals: Array, labels: Array) -> tuple[Array, Array]:
+        return loss.couplings(duals + 0, labels)
+
+
+@dataclass(frozen=True, eq=False)
 class Scorer:
-    """All that a block needs to score itself. This, and not the objective, travels to a cluster."""
+    """All that a block needs to score itself at one point. This, and not the objective, goes to a cluster."""
 
     loss: Loss
-    stand_in: StandIn | Barrier | None
+    smoothing: Smoothing
     columns: Array
     bias: Array
-    shift: Array
+    origin: Array
+    #: The dual variables that each block last had, and the key of the scorer that gave them.
+    cache: dict[int, tuple[object, Array]] | None
+    key: object = field(default_factory=object)
 
     def read(self, block: Block) -> Array:
-        return block.read(self.columns.dtype, self.shift)
+        return block.read(self.columns.dtype, self.origin)
 
     def scores(self, X: Array) -> Array:
         scores = forward(X, self.columns)
         scores += self.bias
         return scores
 
-    def evaluate(self, X: Array, block: Block) -> tuple[Array, ...]:
-        """The slopes and each row's loss; with a stand-in, all the fields of `Softened`."""
-        if isinstance(self.stand_in, Barrier) and isinstance(self.loss, MarginLoss):
-            return self.loss.round_off(self.scores(X), block.labels, self.stand_in)
-        if isinstance(self.stand_in, StandIn) and isinstance(self.loss, MarginLoss):
-            anchor = None if block.state is None else cast(block.state, X.dtype)
-            return self.loss.soften(self.scores(X), block.labels, anchor, self.stand_in)
-        return self.loss.evaluate(self.scores(X), block.labels)[::-1]
+    def evaluate(self, X: Array, block: Block) -> tuple[Terms, Array]:
+        terms, duals = self.smoothing.evaluate(self.loss, self.scores(X), block)
+        if self.cache is not None:
+            self.cache[block.start] = self.key, duals
+        return terms, duals
+
+    def duals(self, block: Block, X: Array = None) -> Array:
+        key, duals = (self.cache or {}).get(block.start, (None, None))
+        return duals if key is self.key else self.evaluate(self.read(block) if X is None else X, block)[1]
 
     def curvature(self, X: Array, block: Block) -> Array:
-        slopes = self.evaluate(X, block)[0]
-        if isinstance(self.stand_in, StandIn) and isinstance(self.loss, MarginLoss):
-            return self.loss.curvature(slopes, block.labels, self.stand_in.width)
-        return self.loss.curvature(slopes, block.labels)
+        """The weighted diagonal of each row's Hessian in its scores."""
+        return block.weighted(self.smoothing.curvature(self.loss, self.duals(block, X), block.labels))
 
-    def couplings(self, X: Array, block: Block) -> tuple[Array, Array]:
-        slopes = self.evaluate(X, block)[0]
-        if isinstance(self.stand_in, Barrier) and isinstance(self.loss, MarginLoss):
-            return self.loss.barrier_couplings(slopes, block.labels, self.stand_in)
-        if isinstance(self.stand_in, StandIn) and isinstance(self.loss, MarginLoss):
-            return couple(self.loss.curvature(slopes, block.labels, self.stand_in.width), block.labels)
-        return self.loss.couplings(slopes, block.labels)
+    def value(self, block: Block) -> tuple[float]:
+        return (block.total(self.evaluate(self.read(block), block)[0].exact),)
 
-    def slopes(self, block: Block) -> Array:
-        return self.evaluate(self.read(block), block)[0]
+    def gradient_and_terms(self, block: Block) -> tuple[Any, ...]:
+        X = self.read(block)
+        terms, duals = self.evaluate(X, block)
+        return *self.loss.pull_back(duals, X, block), *map(block.total, terms)
 
 
-def weighted_total(values: Array, block: Block) -> float:
-    return dot(cast(values, block.weights.dtype), block.weights)
-
-
-def pull_back(per_score: Array, X: Array, block: Block) -> tuple[Array, Array]:
-    """Weighted sums over the rows, for the weights and for the bias. Overwrites `per_score`."""
-    per_score *= cast(block.weights, X.dtype)
-    return backward(per_score, X), namespace(X).sum(per_score, axis=1)
-
-
-def _loss(scorer: Scorer, block: Block) -> tuple[float]:
-    return (weighted_total(scorer.evaluate(scorer.read(block), block)[1], block),)
-
-
-def _loss_and_gradient(scorer: Scorer, block: Block) -> tuple[Any, ...]:
-    X = scorer.read(block)
-    slopes, *per_row = scorer.evaluate(X, block)
-    totals = [weighted_total(values, block) for values in per_row]
-    return (*pull_back(score_gradient_(slopes, block.labels), X, block), *totals)
-
-
-def _roughly(function: Callable[[Block], R], block: Block) -> R:
+def _on_tensor_cores(function: Callable[[Block], R], block: Block) -> R:
     with tensor_cores():
         return function(block)
 
 
 @dataclass(frozen=True)
-class Evaluation:
-    point: Array
-    #: F at the point.
-    value: float
-    #: F with a margin loss replaced by its stand-in: what a line search lowers.
-    smooth: float
-    #: The gradient of the smooth loss alone.
-    gradient: Array
-    #: The part of the duality gap that is due to the stand-in.
-    slack: float = 0.0
-    #: The stand-in's `width/2 |a - anchor|^2`.
-    drift: float = 0.0
-    #: The size of the stand-in's slopes where they are not zero: `sum a^2 / sum a`.
-    typical_slope: float = 0.0
+class Objective(Problem):
+    spectrum: Spectrum
+    smoothing: Smoothing = field(default_factory=Smoothing)
+    #: Whether passes multiply in TF32, which can steer a solver but is too coarse for its last steps.
+    tf32: bool = False
+    #: With this, the latest dual variables are kept, and the preconditioner and the certificate reuse them.
+    cache: dict[int, tuple[object, Array]] | None = None
+
+    def caching(self) -> "Objective":
+        rows = self.rows
+        in_memory = isinstance(rows.template, np.ndarray) and not rows.mapped
+        small = in_memory and rows.shape[0] * rows.n_classes * rows.template.itemsize <= _CACHE_BYTES
+        return replace(self, cache={} if small else None)
+
+    def zeros(self) -> Array:
+        """The point of no weights. A class with no rows starts out of the running, and so stays there."""
+        point = np.zeros((self.rows.n_classes, self.rows.shape[1] + 1))
+        point[self.rows.absent, -1] = _ABSENT_BIAS
+        return like(point, self.rows.template)
+
+    def value_at_zero(self) -> float:
+        return self.loss.value(np.zeros(self.rows.n_classes), np.zeros_like(self.rows.labels[0]))
+
+    def origin(self, dtype: Any) -> Array:
+        """What is subtracted from rows as they are read: their centre if that is far out, and else None."""
+        centre, precision = self.spectrum.centre, self.rows.template.dtype
+        return (
+            cast(centre, namespace(centre).result_type(dtype, precision)) if self.spectrum.distant else None
+        )
+
+    def centre(self, dtype: Any) -> Array:
+        """The centre of the rows as they are read, in float64."""
+        centre = self.spectrum.centre
+        return centre - cast(self.origin(dtype), centre.dtype) if self.spectrum.distant else centre
+
+    def scorer(self, point: Array) -> Scorer:
+        weights = point[:, :-1]
+        bias = point[:, -1:] - weights @ cast(self.centre(point.dtype), point.dtype)[:, None]
+        return Scorer(
+            self.loss, self.smoothing, transposed(weights), bias, self.origin(point.dtype), self.cache
+        )
+
+    def map(self, function: Callable[[Block], R]) -> Iterator[R]:
+        return self.rows.map(partial(_on_tensor_cores, function) if self.tf32 else function)
+
+    def sum(self, function: Callable[[Block], tuple[Any, ...]]) -> list[Any]:
+        return self.rows.sum(partial(_on_tensor_cores, function) if self.tf32 else function)
+
+    def centred(self, by_feature: Array, by_class: Array, dtype: Any) -> Array:
+        """The sums that `Block.pull_back` would have given on centred rows."""
+        return by_feature - by_class[:, None] * self.centre(dtype)
+
+    def value(self, point: Array, scorer: Scorer | None = None) -> float:
+        return float(self.sum((scorer or self.scorer(point)).value)[0]) + self.penalty.value(point[:, :-1])
+
+    def gradient(self, by_feature: Array, by_class: Array, dtype: Any) -> Array:
+        """Shaped like a point, from the sums of `Block.pull_back`."""
+        parts = self.centred(by_feature, by_class, dtype), by_class[:, None] * float(self.fit_intercept)
+        return namespace(by_class).concat([cast(part, dtype) for part in parts], axis=1)
+
+    def evaluate(self, point: Array) -> "Iterate":
+        scorer = self.scorer(point)
+        by_feature, by_class, *sums = self.sum(scorer.gradient_and_terms)
+        gradient = self.gradient(by_feature, by_class, point.dtype)
+        terms, penalty = Terms(*sums), self.penalty.value(point[:, :-1])
+        return Iterate(self, point, scorer, terms.exact + penalty, terms.smooth + penalty, gradient, terms)
+
+    def resumed(self, smoothing: Smoothing, duals: DualPoint) -> "Objective":
+        """This objective under another's smoothing, with its dual variables as any multipliers."""
+        rows = self.rows.with_state(duals) if smoothing.has_multipliers else self.rows
+        return replace(self, rows=rows, smoothing=smoothing)
+
+    def coefficients(self, point: Array, dtype: Any = np.float64) -> tuple[np.ndarray, np.ndarray]:
+        """W and b for the rows as they were given, on the host. The bias makes up for W's rounding."""
+        host = to_numpy(point)
+        coef = np.array(host[:, :-1], dtype, order="C")
+        intercept = host[:, -1] - coef @ to_numpy(self.spectrum.centre)
+        if self.fit_intercept and self.loss.targets.shift_invariant:
+            intercept -= intercept[~self.rows.absent].mean()
+        return coef, intercept.astype(dtype)
+
+    def point(self, coef: np.ndarray, intercept: np.ndarray) -> Array:
+        """The inverse of `coefficients`, in float64."""
+        centre = self.spectrum.centre
+        return like(np.column_stack([coef, intercept + coef @ to_numpy(centre)]), centre)
+
+    def start_near(self, coef: np.ndarray, intercept: np.ndarray) -> Array:
+        """A start from any model. Descent cannot move what the loss does not see, so that is removed here."""
+        absent, point = self.rows.absent, to_numpy(self.point(coef, intercept * self.fit_intercept))
+        if self.loss.targets.shift_invariant:
+            free = slice(-1, None) if self.penalty.absolute else slice(None)
+            point[:, free] -= point[~absent, free].mean(axis=0)
+        point[absent] = to_numpy(self.zeros())[absent]
+        return like(point, self.rows.template)
 
 
 @dataclass(frozen=True)
-class Objective:
-    rows: Rows
-    geometry: Geometry
-    n_classes: int
-    loss: Loss
-    penalty: Penalty
-    fit_intercept: bool
-    stand_in: StandIn | Barrier | None = None
-    #: Whether passes run on tensor cores. What they give can steer a solver, but proves nothing.
-    rough: bool = False
+class Iterate:
+    """A point, and what one pass over the rows found there."""
 
-    def zeros(self) -> Array:
-        return like(np.zeros((self.n_classes, self.rows.shape[1] + 1)), self.rows.template)
+    objective: Objective
+    point: Array
+    scorer: Scorer
+    #: F at the point.
+    value: float
+    #: F with the loss smoothed.
+    smooth: float
+    #: The gradient of the smoothed loss, without the penalty.
+    gradient: Array
+    terms: Terms
 
-    def centre_after(self, dtype: Any) -> Array:
-        """The part of the centre that `Scorer.read` leaves in the rows, in float64."""
-        centre = self.geometry.centre
-        return centre - cast(self._shift(dtype), centre.dtype) if self.geometry.distant else centre
+    @cached_property
+    def smooth_gap(self) -> float:
+        """An estimate of the smoothed problem's F - D that costs no pass. The bias's share is a guess."""
+        bias = self.gradient[:, -1]
+        imbalance = bias.shape[0] * dot(bias, bias) / self.value
+        return self.objective.penalty.gap(self.point[:, :-1], self.gradient[:, :-1], self.value) + imbalance
 
-    def _shift(self, dtype: Any) -> Array:
-        xp = namespace(self.geometry.centre)
-        return cast(self.geometry.centre, xp.result_type(dtype, self.rows.template.dtype))
-
-    def scorer(self, point: Array) -> Scorer:
-        bias = point[:, -1:] - point[:, :-1] @ cast(self.centre_after(point.dtype), point.dtype)[:, None]
-        columns = transposed(point[:, :-1])
-        return Scorer(
-            self.loss,
-            self.stand_in,
-            columns,
-            bias,
-            self._shift(point.dtype) if self.geometry.distant else None,
-        )
-
-    def _at(self, function: Callable[[Scorer, Block], R], point: Array) -> Callable[[Block], R]:
-        bound = partial(function, self.scorer(point))
-        return partial(_roughly, bound) if self.rough else bound
-
-    def map(self, function: Callable[[Scorer, Block], R], point: Array) -> Iterator[R]:
-        return self.rows.map(self._at(function, point))
-
-    def sum(self, function: Callable[[Scorer, Block], tuple[Any, ...]], point: Array) -> list[Any]:
-        return self.rows.sum(self._at(function, point))
-
-    def centred(self, by_feature: Array, by_class: Array, dtype: Any) -> Array:
-        """The sums that `pull_back` would have given on centred rows."""
-        return by_feature - by_class[:, None] * self.centre_after(dtype)
-
-    def value(self, point: Array) -> float:
-        return float(replace(self, stand_in=None).sum(_loss, point)[0]) + self.penalty.value(point[:, :-1])
-
-    def evaluate(self, point: Array) -> Evaluation:
-        xp = namespace(point)
-        by_feature, by_class, smooth, *more = self.sum(_loss_and_gradient, point)
-        gradient = xp.zeros_like(point)
-        gradient[:, :-1] = cast(self.centred(by_feature, by_class, point.dtype), point.dtype)
-        if self.fit_intercept:
-            gradient[:, -1] = cast(by_class, point.dtype)
-        penalty = self.penalty.value(point[:, :-1])
-        if not more:
-            return Evaluation(point, smooth + penalty, smooth + penalty, gradient)
-        exact, slack, drift, sums, squares = more
-        return Evaluation(
-            point,
-            exact + penalty,
-            smooth + penalty,
-            gradient,
-            max(slack, 0.0),
-            drift,
-            squares / sums if sums else 0.0,
-        )
-
-    def anchored(self, point: Array, stand_in: StandIn) -> "Objective":
-        """The next stand-in for a margin loss, anchored at the present slopes."""
-        return replace(self, rows=self.rows.with_state(self.scorer(point).slopes), stand_in=stand_in)
-
-    def coefficients(self, point: Array) -> tuple[Array, Array]:
-        """W and b for the rows as they were given, in float64, with biases that sum to zero."""
-        xp = namespace(point)
-        point = xp.astype(point, xp.float64)
-        bias = point[:, -1] - point[:, :-1] @ self.geometry.centre
-        return xp.asarray(point[:, :-1], copy=True), bias - xp.mean(bias)
-
-    def point(self, weights: Array, bias: Array) -> Array:
-        """The inverse of `coefficients`."""
-        xp = namespace(weights)
-        return xp.concat([weights, (bias + weights @ self.geometry.centre)[:, None]], axis=1)
+    def estimated_gap(self, tol: float) -> float:
+        """Without a penalty there is no gap; this is then the largest gradient, in each feature's units."""
+        spectrum, slack = self.objective.spectrum, max(self.terms.slack, 0.0)
+        if self.objective.penalty.reg:
+            return (self.smooth_gap + slack) / self.value
+        xp = namespace(self.point)
+        scale = xp.sqrt(spectrum.variance + (spectrum.mean - spectrum.centre) ** 2)
+        largest = float(xp.max(abs(cast(self.gradient[:, :-1], xp.float64)) / scale))
+        return max(largest, total(abs(self.gradient[:, -1]))) + slack / max(self.value, tol)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from lineal._support.checks import require_choice, require_count, require_number
-from lineal.linear.losses import LOSSES, Loss
+from lineal.linear.losses import LOSSES, Loss, Sigmoid
 from lineal.linear.penalties import PENALTIES, Penalty
 
 SOLVERS = ("auto", "gd", "sgd", "minibatch")
@@ -45,5 +45,6 @@ class Settings:
 def find_loss(loss: str | Loss) -> Loss:
     if isinstance(loss, Loss):
         return loss
-    require_choice("loss", loss, LOSSES)
-    return LOSSES[loss]
+    named = {**LOSSES, "sigmoid": Sigmoid()}
+    require_choice("loss", loss, named)
+    return named[loss]

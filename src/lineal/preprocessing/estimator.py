@@ -33,6 +33,8 @@ class Preprocessor(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     Rows are read in blocks, so X may be a memory map. Float32 and float16 give float32.
     """
 
+    ignores_rows_of_no_weight = True
+
     def __init__(self, method: str = "standardize", n_components: int | None = None) -> None:
         self.method = method
         self.n_components = n_components

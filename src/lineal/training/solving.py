@@ -134,15 +134,8 @@ def _record(estimator: Estimator, settings: TrainingSettings, preprocess: str, t
         n_train=len(trained.digests),
         training_digests=np.unique(trained.digests),
         history=estimator.history_,
-        cv_results=_search_table(estimator) if isinstance(estimator, LinearClassifierCV) else {},
+        cv_results=estimator.cv_results_.stacked() if isinstance(estimator, LinearClassifierCV) else {},
     )
-
-
-def _search_table(search: LinearClassifierCV) -> dict[str, np.ndarray]:
-    """As the model file and `train --json` have it, with the folds' accuracies in one matrix."""
-    results = search.cv_results_
-    names = [name for name in results if not name.startswith("split")]
-    return {name: results[name] for name in [*names, "fold_accuracy"]}
 
 
 def _source(cv: Any, record: FitRecord) -> str:

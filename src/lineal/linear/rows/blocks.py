@@ -4,15 +4,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from copy import copy
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from lineal._support.out_of_core import allocate, is_mapped
 from lineal._support.parallel import map_blocks, slices
-from lineal.linear.rows import arrays
-from lineal.linear.rows.arrays import Array, cast, like, namespace
-from lineal.linear.rows.devices import on_gpu, room
+from lineal.linear import arrays
+from lineal.linear.arrays import Array, backward, cast, dot, like, namespace
+from lineal.linear.rows.devices import memory_factor, on_gpu
 
 R = TypeVar("R")
 
@@ -25,22 +26,39 @@ class Block:
 
     X: Array
     start: int
+    #: Class indices (n,), or zeros and ones (K, n).
     labels: Array
+    #: In float64.
     weights: Array
     #: What a solver keeps for these rows between passes, (K, n).
     state: Array = None
 
-    def read(self, dtype: Any, shift: Array = None) -> Array:
-        return cast(self.X if shift is None else self.X - shift, dtype)
+    def read(self, dtype: Any, origin: Array = None) -> Array:
+        return cast(self.X if origin is None else self.X - origin, dtype)
+
+    def total(self, per_row: Array) -> float:
+        return per_row if isinstance(per_row, float) else dot(cast(per_row, self.weights.dtype), self.weights)
+
+    def weighted(self, per_score: Array) -> Array:
+        return per_score * cast(self.weights, per_score.dtype)
+
+    @staticmethod
+    def pull_back(per_score: Array, X: Array) -> tuple[Array, Array]:
+        """Derivatives in the scores, (K, n), to derivatives in the weights and in the bias."""
+        return backward(per_score, X), namespace(X).sum(per_score, axis=1)
 
 
 class Rows(ABC):
-    """A source of blocks. Labels and weights, one number a row, also stay with the caller."""
+    """A source of blocks. Labels and weights also stay with the caller, as NumPy arrays."""
 
     shape: tuple[int, int]
+    n_classes: int
+    #: Class indices (n,), or zeros and ones (n, K).
     labels: np.ndarray
     #: Non-negative, and summing to one.
     weights: np.ndarray
+    #: Whether each class is left with no weight.
+    absent: np.ndarray
     #: An empty array in the library, on the device and of the dtype that a solver should work in.
     template: Array
     #: Whether the rows are kept out of memory, so that large results should be too.
@@ -55,16 +73,35 @@ class Rows(ABC):
         """The rows at these indices, in the working dtype."""
 
     @abstractmethod
-    def relabelled(self, labels: np.ndarray, weights: np.ndarray) -> Self:
-        """The same rows with other labels and weights, and no state."""
-
-    @abstractmethod
     def with_state(self, function: Callable[[Block], Array]) -> Self:
         """The same rows, each block keeping the function's value as its state."""
+
+    @abstractmethod
+    def _divide(self) -> None:
+        """Hand the labels and weights out to blocks, which then have no state."""
+
+    def _weigh(self, weights: np.ndarray) -> None:
+        self.weights, self.absent = weights, np.zeros(self.n_classes, bool)
+        if self.labels.ndim == 1:
+            self.absent = np.bincount(self.labels, weights, self.n_classes) == 0
+        self._divide()
+
+    def reweighted(self, weights: np.ndarray) -> Self:
+        rows = copy(self)
+        rows._weigh(weights / weights.sum())
+        return rows
 
     def sum(self, function: Callable[[Block], tuple[Any, ...]]) -> list[Any]:
         """Add up each of the function's results over the blocks, in float64 and in a fixed order."""
         return add_up(self.map(function))
+
+    def gathered(self, function: Callable[[Block], Array]) -> Callable[[Block], Array]:
+        """The function's (K, n) values, stored for any blocks of these rows, whatever their features."""
+        return partial(_columns_of, namespace(self.template).concat(list(self.map(function)), axis=1))
+
+
+def _columns_of(values: Array, block: Block) -> Array:
+    return values[:, block.start : block.start + block.X.shape[0]]
 
 
 def add_up(results: Iterator[Any]) -> list[Any]:
@@ -88,9 +125,9 @@ def working_dtype(X: Array) -> Any:
 def block_height(X: Array, n_classes: int) -> int:
     """On a processor, a block and its scores fit in a core's cache; on a GPU, they fill its many cores."""
     if on_gpu(X):
-        return max(2**23 * room(X) // max(n_classes, X.shape[1]), 1)
+        return max(2**23 * memory_factor(X) // max(n_classes, X.shape[1]), 1)
     by_cache = min(2**21 // X.shape[1], 2**18 // n_classes)
-    return max(by_cache, min(8 * n_classes, 1024), 32)
+    return max(by_cache, min(8 * n_classes, 2 * X.shape[1], 1024), 32)
 
 
 class ArrayRows(Rows):
@@ -99,38 +136,37 @@ class ArrayRows(Rows):
     With `start`, they are part of a larger set from that row on, and their weights are already its shares.
     """
 
-    def __init__(self, X: Array, labels: np.ndarray, weights: np.ndarray, start: int | None = None) -> None:
-        self._start, self.mapped = start, is_mapped(X)
+    def __init__(
+        self, X: Array, labels: np.ndarray, weights: np.ndarray, n_classes: int, start: int | None = None
+    ) -> None:
+        self._start, self.mapped = start or 0, is_mapped(X)
         dtype = working_dtype(X)
         if isinstance(X, np.ndarray):
             small = X.size * np.dtype(dtype).itemsize <= _CONVERTED_BYTES
             X = np.ascontiguousarray(X, dtype) if small and not self.mapped else np.asarray(X)
-        self.X = X
-        self.shape = (X.shape[0], X.shape[1])
-        self.template = like([], X, dtype)
+        self.X, self.labels, self.n_classes = X, labels, n_classes
+        self.shape, self.template = (X.shape[0], X.shape[1]), like([], X, dtype)
         # Tensor cores are fastest on rows that start at round addresses.
-        self._parts = slices(X.shape[0], block_height(X, int(labels.max()) + 1), 64 if on_gpu(X) else 1)
-        self._label(labels, weights)
+        self._parts = slices(X.shape[0], block_height(X, n_classes), 64 if on_gpu(X) else 1)
+        self._weigh(weights / weights.sum() if start is None else weights)
 
-    def _label(self, labels: np.ndarray, weights: np.ndarray) -> None:
-        self.labels, self.weights = labels, weights / weights.sum() if self._start is None else weights
-        xp = namespace(self.X)
-        labels, weights = like(labels, self.X, xp.int64), like(self.weights, self.X, xp.float64)
+    def _divide(self) -> None:
+        xp, X = namespace(self.X), self.X
+        labels = like(np.ascontiguousarray(self.labels.T), X, xp.int64 if self.labels.ndim == 1 else xp.int8)
+        weights = like(self.weights, X, xp.float64)
         self._blocks = [
-            Block(self.X[part, :], (self._start or 0) + part.start, labels[part], weights[part])
+            Block(X[part, :], self._start + part.start, labels[..., part], weights[part])
             for part in self._parts
         ]
+
+    def with_features(self, X: Array) -> "ArrayRows":
+        return ArrayRows(X, self.labels, self.weights, self.n_classes)
 
     def map(self, function: Callable[[Block], R]) -> Iterator[R]:
         return map_blocks(function, self._blocks, self.X)
 
     def take(self, indices: np.ndarray) -> Array:
         return cast(arrays.take(self.X, indices), self.template.dtype)
-
-    def relabelled(self, labels: np.ndarray, weights: np.ndarray) -> Self:
-        rows = copy(self)
-        rows._label(labels, weights)
-        return rows
 
     def with_state(self, function: Callable[[Block], Array]) -> Self:
         rows, store = copy(self), None

@@ -7,8 +7,9 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from lineal._support.parallel import in_order
 from lineal.errors import LinealError, import_extra
-from lineal.linear.rows.arrays import Array
+from lineal.linear.arrays import Array
 from lineal.linear.rows.blocks import ArrayRows, Block, Rows, add_up, working_dtype
 
 R = TypeVar("R")
@@ -25,8 +26,8 @@ class _Chunk:
         return int(self.rows.X.nbytes)
 
 
-def _open(X: np.ndarray, labels: np.ndarray, weights: np.ndarray, start: int) -> _Chunk:
-    return _Chunk(ArrayRows(X, labels, weights, start))
+def _open(X: np.ndarray, labels: np.ndarray, weights: np.ndarray, n_classes: int, start: int) -> _Chunk:
+    return _Chunk(ArrayRows(X, labels, weights, n_classes, start))
 
 
 def _with_state(chunk: _Chunk, function: Callable[[Block], Array]) -> _Chunk:
@@ -52,7 +53,7 @@ def _itself(value: R) -> R:
 class ClusterRows(Rows):
     mapped = True
 
-    def __init__(self, X: Any, labels: np.ndarray, weights: np.ndarray) -> None:
+    def __init__(self, X: Any, labels: np.ndarray, weights: np.ndarray, n_classes: int) -> None:
         distributed = import_extra("distributed", "dask", "A Dask array")
         try:
             self._client = distributed.get_client()
@@ -65,7 +66,8 @@ class ClusterRows(Rows):
         self._edges = np.append(0, np.cumsum(X.chunks[0])[filled])
         self._arrays = self._client.compute(list(X.to_delayed()[filled, 0]))
         distributed.wait(self._arrays)
-        self._label(labels, weights)
+        self.labels, self.n_classes = labels, n_classes
+        self._weigh(weights / weights.sum())
 
     def _homes(self) -> Iterator[list[str] | None]:
         """A worker for each chunk: where it is, unless that worker already has its share."""
@@ -80,13 +82,12 @@ class ClusterRows(Rows):
                 room[home] -= 1
             yield [home] if home else None
 
-    def _label(self, labels: np.ndarray, weights: np.ndarray) -> None:
-        self.labels, self.weights = labels, weights / weights.sum()
+    def _divide(self) -> None:
         self._chunks = []
         for array, home, (start, stop) in zip(
             self._arrays, self._homes(), pairwise(self._edges), strict=True
         ):
-            arguments = array, labels[start:stop], self.weights[start:stop], int(start)
+            arguments = array, self.labels[start:stop], self.weights[start:stop], self.n_classes, int(start)
             placing = {"workers": home, "allow_other_workers": bool(home)}
             self._chunks.append(self._client.submit(_open, *arguments, pure=False, **placing))
 
@@ -97,9 +98,8 @@ class ClusterRows(Rows):
         return list(self._client.map(task, self._chunks, [shared] * len(self._chunks), pure=False))
 
     def _results(self, futures: list[Any]) -> Iterator[Any]:
-        while futures:
-            batch, futures = futures[:32], futures[32:]
-            yield from self._client.gather(batch)
+        """Each result is released from its worker once it has been taken."""
+        return in_order((futures.pop(0) for _ in range(len(futures))), 0)
 
     def map(self, function: Callable[[Block], R]) -> Iterator[R]:
         for results in self._results(self._submit(_map, function)):
@@ -118,11 +118,6 @@ class ClusterRows(Rows):
         ]
         rows = np.empty((len(indices), self.shape[1]), self.template.dtype)
         rows[np.argsort(homes, kind="stable")] = np.concatenate(self._client.gather(futures))
-        return rows
-
-    def relabelled(self, labels: np.ndarray, weights: np.ndarray) -> Self:
-        rows = copy(self)
-        rows._label(labels, weights)
         return rows
 
     def with_state(self, function: Callable[[Block], Array]) -> Self:

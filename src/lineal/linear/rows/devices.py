@@ -1,4 +1,4 @@
-"""What differs on a GPU: the precision of products, the room in memory, and getting the rows there."""
+"""What differs on a GPU: the precision of products, the memory, and getting the rows there."""
 
 import threading
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ import numpy as np
 
 from lineal._support.out_of_core import row_blocks
 from lineal.errors import LinealError
-from lineal.linear.rows.arrays import Array
+from lineal.linear.arrays import Array
 
 # PyTorch's precision is a setting of the whole process, so fits on tensors take turns.
 _TURN = threading.RLock()
@@ -26,7 +26,7 @@ def _properties(array: Array) -> Any:
     return torch.cuda.get_device_properties(array.device)
 
 
-def room(array: Array) -> int:
+def memory_factor(array: Array) -> int:
     """How many times the host's memory allowances a fit may use where `array` lives."""
     return max(_properties(array).total_memory // 2**32, 1) if on_gpu(array) else 1
 
@@ -46,17 +46,21 @@ def _precision(name: str) -> Iterator[None]:
     try:
         yield
     finally:
-        gpu.fp32_precision, cpu.fp32_precision = before
+        for backend, setting in zip((gpu, cpu), before, strict=True):
+            # A setting that was inherited reads as its parent's. It must go on following the parent.
+            backend.fp32_precision = "none"
+            if backend.fp32_precision != setting:
+                backend.fp32_precision = setting
 
 
 def tensor_cores() -> Any:
-    """A context for rough products, inside `full_precision`."""
+    """A context for TF32 products, inside `full_precision`."""
     return _precision("tf32")
 
 
 @contextmanager
 def full_precision(array: Array) -> Iterator[None]:
-    """A caller may have let PyTorch round float32 products, which would void the certificate."""
+    """A caller may have let PyTorch round float32 products, which would stall a fit and blur scores."""
     if not compat.is_torch_array(array):
         yield
         return

@@ -20,13 +20,14 @@ def fit_temperature(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray)
     rows = np.flatnonzero(np.isfinite(scores[:, 0]) & (weights > 0))
     if not len(rows):
         return float("nan")
-    n_classes, doubt = scores.shape[1], 1 / (len(rows) + 2)
+    count = np.clip(weights[rows].sum(), len(rows), 100 * len(rows))  # Weights count as repeats.
+    n_classes, doubt = scores.shape[1], 1 / (count + 2)
     rows = rows[:: len(rows) * n_classes // _MOST_SCORES + 1]
     scores, weights = np.asarray(scores[rows], np.float64), weights[rows]
     right = (1 - doubt) * (scores.argmax(axis=1) == labels[rows]) + doubt / n_classes
     ranked = np.sort(scores, axis=1)
     behind = ranked[:, :-1] - ranked[:, -1:]
-    unit = float(-behind.mean()) or 1.0
+    unit = float(-np.average(behind.mean(axis=1), weights=weights)) or 1.0
 
     def log_loss(log_temperature: float) -> float:
         log_odds_wrong = logsumexp(behind / (unit * np.exp(log_temperature)), axis=1)

@@ -25,7 +25,7 @@ def try_candidate(validation: Validation, reg: float) -> float:
     trial = validation.run(reg, _FIRST_LOOK)
     best = max(other.accuracy for other in validation.trials.values())
     error = (max(best * (1 - best), 0.01) / len(trial.hits)) ** 0.5
-    cut_short = any(fit.shortfall and fit.iterations == _FIRST_LOOK for fit in trial.fits)
+    cut_short = any(outcome.cut_short for outcome in trial.outcomes)
     if cut_short and trial.accuracy >= best - 4 * error:
         trial = validation.run(reg, _MAX_ITER - _FIRST_LOOK)
     return trial.accuracy

@@ -1,48 +1,40 @@
 """Which values of `reg` to try, and which to keep."""
 
 from collections.abc import Iterable
+from typing import Any
 
-import numpy as np
-
-from lineal.linear.losses import MarginLoss
-from lineal.linear.path import Path
-from lineal.linear.rows.arrays import namespace
+from lineal.linear.arrays import namespace
+from lineal.linear.objective import Objective
 from lineal.linear.selection.validation import Trial, Validation
 
 _STEP = 10**0.5
 _MOST_STEPS = 20
 # A change of held-out loss too small to act on.
 _NEGLIGIBLE = 3e-4
+# The best L2 value, as a share of the total variance for each example, on pixels, descriptors and embeddings.
+_TYPICAL_SHARE, _TYPICAL_SHARE_WITH_CORNERS = 0.3, 1.0
 
 
-def typical_reg(path: Path, weights: np.ndarray) -> float:
-    """A value that is usually within a decade of the best, from the data's scale alone."""
-    objective = path.objective
-    if path.settings.penalty == "l2":
-        reg = (
-            objective.geometry.spread
-            / _count_rows(weights)
-            * (1.0 if isinstance(objective.loss, MarginLoss) else 0.3)
-        )
-    else:
+def typical_reg(objective: Objective, n_examples: float) -> float:
+    """A value that is usually within a factor of ten of the best, from the data's scale alone."""
+    if objective.penalty.absolute:
         # From about the largest entry of this gradient upward, every weight is zero.
         gradient = objective.evaluate(objective.zeros()).gradient[:, :-1]
         reg = float(namespace(gradient).max(abs(gradient))) / 100
+    else:
+        share = _TYPICAL_SHARE_WITH_CORNERS if objective.loss.box else _TYPICAL_SHARE
+        reg = share * objective.spectrum.total_variance / n_examples
     return float(f"{reg:.1e}") or 1.0
 
 
 def walk(validation: Validation, regs: Iterable[float]) -> None:
-    """Try values in order, until two steps and a decade have improved neither accuracy nor loss."""
+    """Try values in order, until two in a row, spanning a factor of ten, improve neither score nor loss."""
     last_gain, idle = None, 0
     for reg in regs:
         earlier = list(validation.trials.values())
         trial = validation.run(reg)
-        more_accurate = all(trial.accuracy > other.accuracy for other in earlier)
-        if (
-            last_gain is None
-            or more_accurate
-            or all(trial.loss < other.loss - _NEGLIGIBLE for other in earlier)
-        ):
+        higher = all(trial.score > other.score for other in earlier)
+        if last_gain is None or higher or all(trial.loss < other.loss - _NEGLIGIBLE for other in earlier):
             last_gain, idle = reg, 0
         else:
             idle += 1
@@ -50,7 +42,7 @@ def walk(validation: Validation, regs: Iterable[float]) -> None:
             return
 
 
-def explore(validation: Validation, typical: float, scoring: str) -> None:
+def explore(validation: Validation, typical: float, scoring: Any) -> None:
     """Walk down from well above the typical value, then up for as long as the best is at the top."""
 
     def rung(steps: int) -> float:
@@ -68,27 +60,23 @@ def explore(validation: Validation, typical: float, scoring: str) -> None:
         validation.run(rung(steps))
 
 
-def choose(validation: Validation, scoring: str) -> Trial:
-    """The most accurate trial, or with "auto" the one of least loss among those about as accurate.
+def choose(validation: Validation, scoring: Any) -> Trial:
+    """The trial of highest score, or with "auto" the one of least loss among those about as accurate.
 
     Accuracy is noisy, and on a small set it often peaks where the probabilities are nearly uniform. "About
-    as accurate" is within one standard error of the difference on the same rows. Ties go to the larger reg.
+    as accurate" is within one standard error (Breiman and others 1984). Ties go to the larger reg.
     """
     trials = sorted(validation.trials.values(), key=lambda trial: -trial.reg)
-    best = max(trials, key=lambda trial: trial.accuracy)
-    if scoring == "accuracy":
+    best = max(trials, key=lambda trial: trial.score)
+    if scoring != "auto":
         return best
-    weights = validation.row_weights
-
-    def is_close(trial: Trial) -> bool:
-        disagreeing = weights[trial.hits != best.hits].sum() / weights.sum()
-        return best.accuracy - trial.accuracy <= np.sqrt(disagreeing / _count_rows(weights)) + 1e-12
-
-    close = list(filter(is_close, trials))
-    least = min(trial.loss for trial in close)
-    return next(trial for trial in close if trial.loss <= least + _NEGLIGIBLE)
-
-
-def _count_rows(weights: np.ndarray) -> float:
-    """Weights count as repeats, within reason."""
-    return float(np.clip(weights.sum(), np.count_nonzero(weights), 100 * np.count_nonzero(weights)))
+    if not validation.multi_label:
+        # On only some of the folds, accuracy overrules the steadier loss only where it is clearly higher.
+        errors = 1 if len(best.outcomes) == len(validation.folds) else 2
+        trials = [
+            t
+            for t in trials
+            if best.accuracy - t.accuracy <= errors * validation.standard_error(t, best) + 1e-9
+        ]
+    least = min(trial.loss for trial in trials)
+    return next(trial for trial in trials if trial.loss <= least + _NEGLIGIBLE)

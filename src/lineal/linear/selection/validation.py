@@ -1,4 +1,4 @@
-"""Fit every fold at one `reg` after another, and measure each on the rows that it did not see."""
+"""Fit folds at one `reg` after another, and measure each on the rows that it did not see."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -8,131 +8,189 @@ import numpy as np
 
 from lineal import progress
 from lineal._support.out_of_core import allocate
-from lineal.linear.losses import Loss
-from lineal.linear.path import Fit, Path
-from lineal.linear.rows.arrays import Array, cast, like, namespace, take, to_numpy
+from lineal.linear.arrays import Array, cast, like, namespace, take, to_numpy
+from lineal.linear.objective import Scorer
+from lineal.linear.path import Path
 from lineal.linear.rows.blocks import Block, Rows
-from lineal.linear.solvers.solution import Goal
+from lineal.linear.selection.folds import Fold
+from lineal.linear.selection.results import CvResults
+from lineal.linear.selection.scoring import apply_scorer
+from lineal.linear.selection.splits import Splitter
+from lineal.linear.solvers.stopping import Goal
+
+# A search tries its values on as many folds as hold out this many examples. Values are compared on the same
+# rows, so more seldom change the choice: see the `sweep` benchmark.
+_STEERING_EXAMPLES = 1000
 
 
 @dataclass(frozen=True)
-class Split:
-    """A path through a fold's training rows, and the same rows weighted so that only the held-out count."""
+class Outcome:
+    """One fold at one value."""
 
-    path: Path
-    n_train: float
-    held_out: Rows
-    #: The held-out rows' sample weights, as they were given.
-    weights: np.ndarray
-
-
-@dataclass(frozen=True)
-class Trial:
-    reg: float
-    fits: list[Fit]
-    fold_accuracy: np.ndarray
-    #: Whether each held-out row was right, fold after fold.
+    point: Array
+    gap: float
+    #: Whether it was stopped by its limit on iterations.
+    cut_short: bool
+    #: For each held-out row: whether it is right (with several labels, the share that are), and its weight.
     hits: np.ndarray
+    weights: np.ndarray
     accuracy: float
     loss: float
+    #: The scorer's figure, or the accuracy.
+    score: float
 
 
-def _scores(weights: Array, bias: Array, block: Block) -> tuple[np.ndarray, Array]:
+class Trial:
+    """One value of `reg`, with its folds' figures pooled."""
+
+    def __init__(self, reg: float, outcomes: list[Outcome]) -> None:
+        self.reg, self.outcomes, self.gap = reg, outcomes, max(outcome.gap for outcome in outcomes)
+        self.hits = np.concatenate([outcome.hits for outcome in outcomes])
+        figures = [(outcome.accuracy, outcome.loss, outcome.score) for outcome in outcomes]
+        self.figures = np.average(figures, axis=0, weights=[outcome.weights.sum() for outcome in outcomes])
+        self.accuracy, self.loss, self.score = self.figures.round(12).tolist()
+
+
+def _held_out_scores(scorer: Scorer, block: Block) -> tuple[np.ndarray, Array]:
     held = np.flatnonzero(to_numpy(block.weights))
-    return held, cast(take(block.X, held), weights.dtype) @ weights.T + bias
+    return held, scorer.scores(scorer.read(replace(block, X=take(block.X, held))))
 
 
-def _judge(loss: Loss, weights: Array, bias: Array, block: Block) -> tuple[np.ndarray, np.ndarray]:
-    held, scores = _scores(weights, bias, block)
-    labels = take(block.labels, held)
-    hits = namespace(scores).argmax(scores, axis=1) == labels
-    return to_numpy(hits), to_numpy(loss.evaluate(scores.T, labels)[0])
+def _locate(scorer: Scorer, block: Block) -> tuple[np.ndarray, np.ndarray]:
+    held, scores = _held_out_scores(scorer, block)
+    return block.start + held, to_numpy(scores).T
 
 
-def _locate(weights: Array, bias: Array, block: Block) -> tuple[np.ndarray, np.ndarray]:
-    held, scores = _scores(weights, bias, block)
-    return block.start + held, to_numpy(scores)
-
-
-def _apply(function: Any, split: Split, fit: Fit) -> Any:
-    template = split.held_out.template
-    return split.held_out.map(partial(function, like(fit.weights, template), like(fit.bias, template)))
-
-
-def tabulate(regs: list[float], trials: dict[float, Trial], n_folds: int) -> dict[str, np.ndarray]:
-    by_fold = np.full((len(regs), n_folds), np.nan)
-    accuracy, spread, loss = np.full((3, len(regs)), np.nan)
-    for index, reg in enumerate(regs):
-        if trial := trials.get(reg):
-            by_fold[index], accuracy[index], loss[index] = trial.fold_accuracy, trial.accuracy, trial.loss
-            spread[index] = trial.fold_accuracy.std()
-    return {
-        "reg": np.array(regs),
-        "mean_accuracy": accuracy,
-        "std_accuracy": spread,
-        "mean_loss": loss,
-        "fold_accuracy": by_fold,
-    }
+def _judge(scorer: Scorer, block: Block) -> tuple[np.ndarray, np.ndarray]:
+    held, scores = _held_out_scores(scorer, block)
+    if not len(held):
+        return np.empty(0), np.empty(0)
+    xp = namespace(scores)
+    labels = xp.take(block.labels, like(held, scores, xp.int64), axis=-1)
+    if labels.ndim == 1:
+        hits = cast(xp.argmax(scores, axis=0) == labels, scores.dtype)
+    else:
+        hits = xp.mean(cast((scores > 0) == (labels > 0), scores.dtype), axis=0)
+    return to_numpy(hits), to_numpy(scorer.loss.evaluate(scores, labels)[0])
 
 
 class Validation:
-    def __init__(self, splits: list[Split], goal: Goal, advance: progress.Advance) -> None:
-        self.splits, self._goal, self._advance = splits, goal, advance
-        self.row_weights = np.concatenate([split.weights for split in splits])
+    """`open` some folds, `run` values on them, and `finish` with the chosen value on all the folds."""
+
+    def __init__(self, splitter: Splitter, final: Path, folds: list[Fold], goal: Goal, scorer: Any) -> None:
+        self._splitter, self._final, self.folds, self._goal, self._scorer = (
+            splitter,
+            final,
+            folds,
+            goal,
+            scorer,
+        )
+        self.n_classes, self.multi_label = len(splitter.classes), splitter.labels.ndim == 2
+        self.n_train = float(np.mean([splitter.only(train).sum() for train, _ in folds]))
         self.trials: dict[float, Trial] = {}
 
+    def open(self, all_folds: bool, advance: progress.Advance) -> None:
+        held_out = np.cumsum([self._splitter.count(self._splitter.only(held)) for _, held in self.folds])
+        folds = self.folds if all_folds else self.folds[: np.searchsorted(held_out, _STEERING_EXAMPLES) + 1]
+        self._splits = [self._splitter.split(fold, self._final, len(folds)) for fold in folds]
+        self._advance = advance
+
     def run(self, reg: float, max_iter: int | None = None) -> Trial:
-        """Fit and measure every fold. A value that was run before goes on from where it stopped."""
+        """Fit and measure the open folds. A value that was run before goes on from where it stopped."""
         goal = replace(self._goal, max_iter=min(self._goal.max_iter, max_iter or self._goal.max_iter))
-        fits, hits, losses = [], [], []
-        for index, split in enumerate(self.splits):
-            fits.append(self._fit(index, reg, goal))
-            judged = list(_apply(partial(_judge, split.path.settings.loss), split, fits[-1]))
-            hits.append(np.concatenate([part[0] for part in judged]))
-            losses += [part[1] for part in judged]
-            self._advance(1)
-        by_fold = [
-            np.average(hit, weights=split.weights) for hit, split in zip(hits, self.splits, strict=True)
-        ]
-        all_hits = np.concatenate(hits)
-        accuracy, loss = (
-            float(np.average(values, weights=self.row_weights))
-            for values in (all_hits, np.concatenate(losses))
-        )
-        self.trials[reg] = Trial(reg, fits, np.array(by_fold), all_hits, accuracy, loss)
+        outcomes = []
+        for index, (path, held) in enumerate(self._splits):
+            if path.settings.solver == "auto" and (guess := self._guess(index, reg)) is not None:
+                path.start = guess
+            outcomes.append(self._fit(self.folds[index], path, held, reg, goal))
+        self.trials[reg] = Trial(reg, outcomes)
         return self.trials[reg]
 
-    def _guess(self, index: int, reg: float) -> tuple[np.ndarray, np.ndarray] | None:
+    def _guess(self, index: int, reg: float) -> Array:
         """A start from the fold's own nearest fits. Another fold's have seen its held-out rows."""
-        offsets = {
-            np.log(tried / reg): trial.fits[index] for tried, trial in self.trials.items() if tried and reg
-        }
-        if not offsets:
-            return None
-        near, *others = sorted(offsets, key=abs)
-        far = others[0] if others else near
+        points = {np.log(t.reg / reg): t.outcomes[index].point for t in self.trials.values() if t.reg and reg}
+        if len(points) < 2:
+            return next(iter(points.values()), None)
+        near, far = sorted(points, key=abs)[:2]
         # On the line through the two nearest, going no further beyond them than they are apart.
-        along = float(min(near / (far - near), 1.0)) if others else 0.0
-        one, other = offsets[near], offsets[far]
-        weights = one.weights + along * (one.weights - other.weights)
-        return weights, one.bias + along * (one.bias - other.bias)
+        return points[near] + float(min(near / (far - near), 1.0)) * (points[near] - points[far])
 
-    def _fit(self, index: int, reg: float, goal: Goal) -> Fit:
-        path = self.splits[index].path
-        if path.settings.solver == "auto" and (guess := self._guess(index, reg)):
-            path.start_from(*guess)
+    def _fit(self, fold: Fold, path: Path, held: Rows, reg: float, goal: Goal) -> Outcome:
         with progress.reporting(None):
-            fit = path.fit(reg, goal)
-        return replace(
-            fit, weights=fit.weights.astype(to_numpy(path.objective.rows.template).dtype), history={}
+            solution = path.solve(reg, goal)
+        point, rows = cast(solution.point, held.template.dtype), np.flatnonzero(held.weights)
+        scorer, weights = (
+            path.objective.scorer(point),
+            self._splitter.weighed(self._splitter.only(fold[1]))[rows],
         )
+        hits, losses = map(np.concatenate, zip(*held.map(partial(_judge, scorer)), strict=True))
+        # A row whose class the fold never saw is wrong at every value, and its loss says nothing.
+        losses = losses * self._known(path, rows)
+        score = accuracy = float(np.average(hits, weights=weights))
+        if self._scorer:
+            scores = np.concatenate([part for _, part in held.map(partial(_locate, scorer))])
+            score = apply_scorer(self._scorer, scores, self._splitter.classes, held.labels[rows], weights)
+        self._advance(1)
+        cut_short = bool(solution.shortfall) and solution.history.iterations >= goal.max_iter
+        loss = float(np.average(losses, weights=weights))
+        return Outcome(point, solution.gap, cut_short, hits, weights, accuracy, loss, score)
 
-    def held_out_scores(self, trial: Trial) -> np.ndarray:
-        """Each row's scores from the first fold that held it out, or NaN."""
-        first, source = trial.fits[0].weights, self.splits[0].held_out
-        scores = allocate((source.shape[0], len(first)), first.dtype, source.mapped)
+    def _known(self, path: Path, rows: np.ndarray) -> Any:
+        return self.multi_label or ~path.objective.rows.absent[self._splitter.labels[rows]]
+
+    def standard_error(self, one: Trial, other: Trial) -> float:
+        """Of the difference in accuracy on the same rows. Rows of one group count as one example."""
+        weights = np.concatenate([outcome.weights for outcome in one.outcomes])
+        difference = (one.hits - other.hits) * weights / weights.sum()
+        if (groups := self._splitter.group_numbers) is None:
+            return float(np.sqrt(np.abs(difference).sum() / self._splitter.count(weights)))
+        members = np.concatenate([groups[held.weights > 0] for _, held in self._splits])
+        return float(np.linalg.norm(np.bincount(members, difference)))
+
+    def finish(self, reg: float) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's scores from the first fold that held it out, or NaN; and whether it knew the class.
+
+        The final path is left at the mean of the folds' fits, which is close to its own answer.
+        """
+        outcomes, rows = list(self.trials[reg].outcomes), self._final.objective.rows
+        scores = allocate((rows.shape[0], self.n_classes), to_numpy(rows.template).dtype, rows.mapped)
         scores.fill(np.nan)
-        for split, fit in reversed(list(zip(self.splits, trial.fits, strict=True))):
-            for rows, part in _apply(_locate, split, fit):
-                scores[rows] = part
-        return scores
+        scored, known, starts = np.zeros(len(scores), bool), np.zeros(len(scores), bool), []
+        for index, fold in enumerate(self.folds):
+            path, held = self._splits.pop(0) if self._splits else self._splitter.split(fold, self._final, 1)
+            if index == len(outcomes):
+                outcomes.append(self._fit(fold, path, held, reg, self._goal))
+            for places, part in held.map(partial(_locate, path.objective.scorer(outcomes[index].point))):
+                new = places[~scored[places]]
+                scores[new], known[new], scored[new] = part[~scored[places]], self._known(path, new), True
+            if (
+                path.objective.spectrum is self._final.objective.spectrum
+                and (path.objective.rows.absent == rows.absent).all()
+            ):
+                starts.append(outcomes[index].point)
+        if starts and self._final.settings.solver == "auto":
+            self._final.start = sum(starts) / len(starts)
+        self._chosen = Trial(reg, outcomes)
+        return scores, known
+
+    def results(self, regs: list[float]) -> CvResults:
+        """A value that was tried on only some folds gets the chosen value's mean, plus its lead on those."""
+        chosen = self._chosen
+        shift = chosen.figures - self.trials[chosen.reg].figures
+        means, by_fold = np.full((len(regs), 3), np.nan), np.full((len(regs), len(self.folds)), np.nan)
+        for row, reg in enumerate(regs):
+            if trial := self.trials.get(reg):
+                outcomes = (chosen if reg == chosen.reg else trial).outcomes
+                means[row], by_fold[row, : len(outcomes)] = (
+                    trial.figures + shift,
+                    [o.accuracy for o in outcomes],
+                )
+        return tabulate(regs, means, by_fold, self._scorer is not None)
+
+
+def tabulate(regs: list[float], means: np.ndarray, by_fold: np.ndarray, with_score: bool) -> CvResults:
+    accuracy, loss, score = means.T
+    spread = by_fold.std(axis=1) if by_fold.size else accuracy
+    columns = {"mean_accuracy": accuracy.clip(0, 1), "std_accuracy": spread, "mean_loss": loss.clip(0)}
+    extra = {"mean_score": score} if with_score else {}
+    return CvResults({"reg": np.array(regs), **columns, **extra, "fold_accuracy": by_fold})

@@ -5,173 +5,172 @@ from dataclasses import replace
 
 import numpy as np
 
-from lineal.linear.budget import Budget
-from lineal.linear.curvature import Curvature, Plan, Uniform
-from lineal.linear.families import LEAST_CLASSES
-from lineal.linear.objective import Evaluation, Objective
-from lineal.linear.rows.arrays import Array, cast, dot, namespace
+from lineal.linear.arrays import Array, cast, dot, namespace
+from lineal.linear.objective import Iterate, Objective
+from lineal.linear.precondition.class_blocks import ClassBlocks, Isotropic, Preconditioner
+from lineal.linear.precondition.cost_model import CostModel, Plan
 from lineal.linear.rows.devices import has_tensor_cores
-from lineal.linear.solvers.memory import Memory
-from lineal.linear.solvers.proximal import predicted_change, proximal_step
+from lineal.linear.solvers.admm import Admm
+from lineal.linear.solvers.lbfgs import LbfgsHistory
+from lineal.linear.solvers.stopping import Goal
 
-# A gain, as a share of the objective, that rough passes can no longer be trusted to find.
-_ROUGH_FLOOR = 1e-7
+# Below this gap, float32's seven digits no longer suffice.
+_FLOAT32_TOL = 1e-5
+# Steps without progress after which the precision is blamed, in float32 and in TF32.
+_PATIENCE, _TF32_PATIENCE = 30, 5
+# A gain, as a share of the objective, that TF32 passes can no longer be trusted to find.
+_TF32_FLOOR = 1e-7
+# Armijo's constant for sufficient decrease, as in Nocedal and Wright (2006).
+_SUFFICIENT_DECREASE = 1e-4
+# The preconditioner is rebuilt once the objective has changed by such a share, and the passes since have cost
+# so many builds. Each rule saved 15 to 30% on CIFAR-100 embeddings or Fashion-MNIST pixels.
+_REBUILD_RULES = ((0.5, 0.8), (0.02, 2.0))
+# Few-shot problems take fewer passes than this without class blocks, or else they need them after all.
+_FEW_SHOT_PASSES, _FEW_SHOT_PASSES_WITH_CORNERS = 80, 200
 
 
 def _tensor_cores_pay(objective: Objective, point: Array) -> bool:
-    """With few classes or features a pass waits for memory, and not for arithmetic.
-
-    These sizes are also past the barrier method's, which needs exact values throughout.
-    """
-    return has_tensor_cores(point) and objective.n_classes >= 32 and objective.rows.shape[1] >= 128
+    """With few classes or features a pass waits for memory, and not for arithmetic."""
+    return has_tensor_cores(point) and objective.rows.n_classes >= 32 and objective.rows.shape[1] >= 128
 
 
 class Descent:
-    """The state of one minimisation. `at` is where it stands.
+    """`at` is where it stands. Passes go from TF32, on tensor cores, to float32 and float64, as they must."""
 
-    Its passes go from `rough`, where there are tensor cores, to float32 and then float64, as they must.
-    """
+    at: Iterate
 
-    at: Evaluation
-    rough: bool
-
-    def __init__(self, objective: Objective, start: Array) -> None:
-        self._xp = namespace(start)
-        self.spent = 0.0
+    def __init__(self, objective: Objective, start: Array, goal: Goal) -> None:
+        self._xp, self._goal = namespace(start), goal
+        #: The cost so far, in the cost model's operations.
+        self.spent, self.steps = 0.0, 0
+        if goal.tol < _FLOAT32_TOL or not 1e-12 < objective.spectrum.total_variance < 1e12:
+            start = cast(start, self._xp.float64)
+        objective = objective.caching()
         self._begin(objective, start)
-
-    def refine(self) -> None:
-        """Go on at the next precision."""
-        if self.rough:
-            self.rough = False
-            self.at = self._evaluate(self.at.point)
-        else:
-            self._begin(self.objective, cast(self.at.point, self._xp.float64))
+        # A warm start that is worse than no weights at all may be arbitrarily far from the optimum.
+        if not self.at.value <= 1.001 * objective.value_at_zero():
+            self._begin(objective, cast(objective.zeros(), start.dtype))
 
     def _begin(self, objective: Objective, start: Array) -> None:
         limits = self._xp.finfo(start.dtype)
         self._eps = float(limits.eps)
-        self._sparse = bool(objective.penalty.absolute)
-        self._budget = Budget(objective.geometry, objective.n_classes, limits.bits // 8, self._sparse)
-        self._memory = Memory(start)
-        self._model: tuple[Curvature | Uniform, Plan] | None = None
-        self._force: Array = None
-        self._built_at, self._built_value, self._changed = 0.0, 0.0, False
-        self.objective, self.rough = objective, _tensor_cores_pay(objective, start)
-        self.at = self._evaluate(start)
+        self._costs = CostModel(objective, limits.bits // 8)
+        self._history = LbfgsHistory(start)
+        self._admm = Admm(objective.penalty) if objective.penalty.absolute else None
+        self._preconditioner: Preconditioner | None = None
+        self._plan, self._built_at, self._built_value = Plan(0, 0, 0), 0.0, 0.0
+        self._idle, self._least = 0, (math.inf, math.inf)
         #: About how much the last step left to gain.
         self.remaining = math.inf
+        with np.errstate(over="ignore", invalid="ignore"):
+            self.at = self._evaluate(replace(objective, tf32=_tensor_cores_pay(objective, start)), start)
 
-    def switch_to(self, objective: Objective) -> None:
-        """Go on from the same point with a slightly different objective."""
-        self.objective, self._changed = objective, True
-        self.at = self._evaluate(self.at.point)
+    def _evaluate(self, objective: Objective, point: Array) -> Iterate:
+        self.spent += self._costs.one_pass
+        return objective.evaluate(point)
 
-    def _charge(self, cost: float) -> None:
-        self.spent += cost
-        self.objective.geometry.spent += cost
+    def _raise_precision(self) -> None:
+        objective, point = self.at.objective, self.at.point
+        if objective.tf32:
+            self.at, self._idle = self._evaluate(replace(objective, tf32=False), point), 0
+        else:
+            self._begin(objective, cast(point, self._xp.float64))
 
-    def _evaluate(self, point: Array) -> Evaluation:
-        self._charge(self._budget.one_pass)
-        return (replace(self.objective, rough=True) if self.rough else self.objective).evaluate(point)
+    @property
+    def answer(self) -> Iterate:
+        return self.at
 
-    def full_gradient(self, at: Evaluation) -> Array:
-        """The gradient of all that is treated as smooth."""
-        if self._sparse:
-            return at.gradient
-        gradient = self._xp.asarray(at.gradient, copy=True)
-        gradient[:, :-1] += self.objective.penalty.gradient(at.point[:, :-1])
-        return gradient
+    def estimated_gap(self) -> float:
+        return self.at.estimated_gap(self._goal.tol)
 
     def step(self) -> bool:
-        """Move downhill. False if rounding hides any way down, even from a fresh start."""
-        if self._model_is_stale():
-            self._rebuild()
-        if self.rough:
-            if self.remaining > _ROUGH_FLOOR * self.at.smooth and self._advance(attempts=4):
-                return True
-            self.refine()
-        if self._advance():
-            return True
-        self._memory.clear()
-        self._rebuild()
-        return self._advance()
+        """False once not even float64 shows a way down."""
+        moved = self._move()
+        self.steps += 1
+        value, gap, tf32 = self.at.value, self.estimated_gap(), self.at.objective.tf32
+        self._idle = 0 if value < self._least[0] * (1 - 1e-6) or gap < self._least[1] else self._idle + 1
+        self._least = min(self._least[0], value), min(self._least[1], gap)
+        if self.at.point.dtype == self._xp.float64:
+            return moved
+        stalled = not moved or self._idle > (_TF32_PATIENCE if tf32 else _PATIENCE)
+        if stalled or (tf32 and self._goal.certify and gap <= self._goal.tol):
+            self._raise_precision()
+        return True
 
-    def _model_is_stale(self) -> bool:
-        if self._model is None:
+    def _move(self) -> bool:
+        """Move downhill. False if rounding hides any way down, even from a fresh start."""
+        if self._preconditioner is None or self._is_stale():
+            self._rebuild()
+        if self.at.objective.tf32:
+            if self.remaining > _TF32_FLOOR * self.at.smooth and self._line_search(attempts=4):
+                return True
+            self._raise_precision()
+        if self._line_search():
             return True
-        plan, since = self._model[1], self.spent - self._built_at
-        moved = abs(self._built_value / self.at.smooth - 1) if self.at.smooth else 0.0
-        cost = self._budget.build(plan)
-        # With many classes a fresh model gains less than it costs, the more so where passes are fast.
-        if self.objective.n_classes >= LEAST_CLASSES:
-            cost *= 3 if _tensor_cores_pay(self.objective, self.at.point) else 2
-        if moved > 0.5:
-            return since >= 0.8 * cost
-        if since < 2 * cost:
-            return False
-        better_is_affordable = since >= 0.5 * self._built_at and self._budget.plan(self.spent) != plan
-        return moved > 0.02 or self._changed or better_is_affordable
+        self._history.clear()
+        self._rebuild()
+        return self._line_search()
+
+    def _is_stale(self) -> bool:
+        since = self.spent - self._built_at
+        builds = since / self._costs.build(self._plan)
+        change = abs(self._built_value / self.at.smooth - 1) if self.at.smooth else 0.0
+        # A fit whose cost has doubled can afford a better preconditioner, however little it has moved.
+        doubled = since >= self._built_at and builds >= _REBUILD_RULES[-1][1]
+        return doubled or any(change > least and builds >= paid for least, paid in _REBUILD_RULES)
 
     def _rebuild(self) -> None:
-        # Old pairs mislead once the objective has fallen far.
-        if self._built_value > 2 * self.at.smooth:
-            self._memory.clear()
-        self._model = None  # so that two are never held
-        self._model = self._build()
-        self._built_at, self._built_value, self._changed = self.spent, self.at.smooth, False
+        at, objective = self.at, self.at.objective
+        if self._built_value > 2 * at.smooth:  # Old pairs mislead once the objective has fallen far.
+            self._history.clear()
+        self._preconditioner = None  # so that two are never held
+        self._built_at, self._built_value = self.spent, at.smooth
+        usual = _FEW_SHOT_PASSES_WITH_CORNERS if objective.loss.box else _FEW_SHOT_PASSES
+        if self.spent < usual * self._costs.one_pass and self._costs.is_few_shot():
+            self._preconditioner = Isotropic(at)
+        else:
+            self._plan = self._costs.plan(self.spent)
+            objective = replace(objective, tf32=_tensor_cores_pay(objective, at.point))
+            self._preconditioner = ClassBlocks(replace(at, objective=objective), self._plan)
 
-    def _build(self) -> tuple[Curvature | Uniform, Plan]:
-        objective, passes = self.objective, self.spent / self._budget.one_pass
-        # A few-shot problem that lasts longer than is usual needs a model of its curvature after all.
-        usual = 200 if objective.stand_in else 80
-        ridged = objective.fit_intercept and objective.penalty and not self._sparse
-        if ridged and passes < usual and self._budget.is_few_shot():
-            return Uniform(objective, self.at.point), Plan(0, 0, 0)
-        # Which classes are confused shows only after a few steps.
-        families = objective.n_classes >= LEAST_CLASSES and passes > 3
-        families = families and objective.fit_intercept and not self._sparse
-        objective = replace(objective, rough=_tensor_cores_pay(objective, self.at.point))
-        plan = self._budget.plan(self.spent)
-        return Curvature(objective, self.at, plan, families), plan
+    def _gradient(self, at: Iterate) -> Array:
+        """The gradient of all that is treated as smooth."""
+        if self._admm:
+            return at.gradient
+        gradient = self._xp.asarray(at.gradient, copy=True)
+        gradient[:, :-1] += at.objective.penalty.gradient(at.point[:, :-1])
+        return gradient
 
     def _direction(self, gradient: Array) -> tuple[Array, float]:
         """A step, and the first-order change that it promises."""
-        assert self._model is not None
-        curvature, plan = self._model
-        if not self._sparse:
-            uphill = self._memory.solve(curvature, gradient)
+        assert self._preconditioner is not None
+        if self._admm:
+            cost = self._costs.apply(self._plan)
+            solver = self._history.coupled_solver(self._preconditioner)
+            direction, promise, rounds = self._admm.step(self.at, *solver, self._costs.one_pass / cost)
+            self.spent += rounds * cost
+            return direction, promise
+        direction = -self._history.solve(self._preconditioner, gradient)
+        if self.at.objective.loss.targets.shift_invariant:
             # The optimal weights sum to zero over the classes, and no step repairs a sum that rounding moved.
-            direction = self._xp.mean(uphill, axis=0) - uphill
-            return direction, dot(gradient, direction)
-        assert isinstance(curvature, Curvature)
-        penalty, cost = self.objective.penalty, self._budget.solve(plan)
-        if self._force is None:
-            self._force = self._xp.zeros_like(self.at.point[:, :-1])
-        solve, coupling = self._memory.coupled_solver(curvature)
-        rounds = int(min(max(2 * self._budget.one_pass / cost, 20), 100))
-        with np.errstate(over="ignore", invalid="ignore"):
-            direction, force, taken = proximal_step(penalty, self.at, solve, coupling, self._force, rounds)
-            promise = predicted_change(penalty, self.at, direction)
-        self.spent += taken * cost
-        # Nearly parallel pairs can make the splitting diverge. The step then fails, which forgets them.
-        diverged = not abs(promise) < 1e6 * self.at.value
-        self._force = None if diverged else force
-        return direction, 0.0 if diverged else promise
+            direction -= self._xp.mean(direction, axis=0)
+        return direction, dot(gradient, direction)
 
-    def _advance(self, attempts: int = 12) -> bool:
-        old, gradient = self.at, self.full_gradient(self.at)
+    def _line_search(self, attempts: int = 12) -> bool:
+        """Backtrack from the full step, by quadratic interpolation."""
+        old, gradient = self.at, self._gradient(self.at)
         direction, promise = self._direction(gradient)
         noise, length = 32 * self._eps * abs(old.smooth), 1.0
         for attempt in range(attempts):
-            if not -length * promise > self._eps * noise:
+            if not (fall := -length * promise) > self._eps * noise:
                 return False
-            new = self._evaluate(old.point + length * direction)
-            step, change = new.point - old.point, self.full_gradient(new) - gradient
-            rise, fall = new.smooth - old.smooth, -length * promise
-            # Where values are lost in rounding, gradients still tell: the step's parabola must descend.
-            if rise <= -1e-4 * fall - noise or (rise <= noise and 0 < dot(step, change) <= 1.8 * fall):
-                self._memory.add(step, change)
+            new = self._evaluate(old.objective, old.point + length * direction)
+            step, change = new.point - old.point, self._gradient(new) - gradient
+            rise = new.smooth - old.smooth
+            # Where values are lost in rounding, Hager and Zhang's (2005) approximate condition still tells.
+            descends = rise <= noise and 0 < dot(step, change) <= 1.8 * fall
+            if descends or rise <= -_SUFFICIENT_DECREASE * fall - noise:
+                self._history.add(step, change)
                 self.at, self.remaining = new, fall / 2
                 return True
             best = fall / (2 * (rise + fall)) if rise + fall > 0 else 0.0

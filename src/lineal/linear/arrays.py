@@ -124,6 +124,8 @@ def _tile_height(X: Array, n_classes: int) -> int:
 
 def forward(X: Array, columns: Array) -> Array:
     """Class-major scores (K, n) from rows (n, d) and contiguous weights (d, K)."""
+    if columns.shape[1] == 2 and isinstance(X, np.ndarray):  # Products with a vector need no repacking.
+        return np.stack([X @ column for column in columns.T.copy()])
     height = _tile_height(X, columns.shape[1])
     if not height:
         return transposed(X @ columns) if columns.shape[1] <= 32 else columns.T @ X.T
@@ -134,14 +136,16 @@ def forward(X: Array, columns: Array) -> Array:
     return scores
 
 
-def backward(slopes: Array, X: Array) -> Array:
-    """The product of class-major slopes (K, n) and rows (n, d)."""
-    height = _tile_height(X, slopes.shape[0])
+def backward(values: Array, X: Array) -> Array:
+    """The product of class-major values (K, n) and rows (n, d)."""
+    if values.shape[0] == 2 and isinstance(X, np.ndarray):
+        return np.stack([row @ X for row in values])
+    height = _tile_height(X, values.shape[0])
     if not height:
-        return slopes @ X
+        return values @ X
     tiled = len(X) // height * height
-    tiles = slopes[:, :tiled].reshape(len(slopes), -1, height).transpose(1, 0, 2)
-    return (tiles @ X[:tiled].reshape(-1, height, X.shape[1])).sum(axis=0) + slopes[:, tiled:] @ X[tiled:]
+    tiles = values[:, :tiled].reshape(len(values), -1, height).transpose(1, 0, 2)
+    return (tiles @ X[:tiled].reshape(-1, height, X.shape[1])).sum(axis=0) + values[:, tiled:] @ X[tiled:]
 
 
 def inverse_cholesky(matrices: Array) -> Array:

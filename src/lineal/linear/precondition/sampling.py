@@ -1,4 +1,7 @@
-"""A sample of rows for each class, drawn in proportion to the loss's curvature in that class's score."""
+"""Importance sampling of rows for each class, in proportion to the curvature in that class's score.
+
+This is the threshold sampling of Duffield, Lund and Thorup (2005).
+"""
 
 from dataclasses import dataclass
 from functools import partial
@@ -6,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from lineal.linear.objective import Objective, Scorer
-from lineal.linear.rows.arrays import Array, cast, like, namespace, take, to_numpy
+from lineal.linear.arrays import Array, like, namespace, take, to_numpy
+from lineal.linear.objective import Iterate, Scorer
 from lineal.linear.rows.blocks import Block
 
 
 @dataclass(frozen=True)
-class Drawn:
+class ImportanceSample:
     #: The projection of each row that any class drew.
     coordinates: Array
     #: For each class, its rows in `coordinates` and the mass that each stands for, padded with no mass.
@@ -21,7 +24,7 @@ class Drawn:
     #: For each class, the mass that stands for rows that were not drawn.
     guessed: np.ndarray
 
-    def sample(self, classes: slice, centres: Array) -> Array:
+    def centred(self, classes: slice, centres: Array) -> Array:
         """Centred rows (classes, draws, rank), scaled so that their Gram matrix estimates the curvature."""
         width = max(np.count_nonzero(self.masses[classes], axis=1).max(), 1)
         sample = take(self.coordinates, self.places[classes, :width])
@@ -30,26 +33,25 @@ class Drawn:
         return sample
 
 
-def _draw(quantum: Array, projection: Array, seed: int, scorer: Scorer, block: Block) -> tuple[Any, ...]:
-    """Keep (class k, row i) with probability `h_ik / quantum_k`, to stand for at least a quantum."""
+def _draw(threshold: Array, projection: Array, seed: int, scorer: Scorer, block: Block) -> tuple[Any, ...]:
+    """Keep (class k, row i) with probability `h_ik / threshold_k`, to stand for at least a threshold."""
     X = scorer.read(block)
     curvature = scorer.curvature(X, block)
-    curvature *= cast(block.weights, X.dtype)
     xp, n = namespace(X), X.shape[0]
-    # One lot a row, for all classes, so that they mostly draw the same rows.
-    lots = like(np.random.default_rng([seed, block.start]).random(n), X)
-    pairs = to_numpy(xp.nonzero(xp.reshape(curvature > quantum[:, None] * lots, (-1,)))[0])
+    # One random number a row, for all classes, so that they mostly draw the same rows.
+    uniform = like(np.random.default_rng([seed, block.start]).random(n), X)
+    pairs = to_numpy(xp.nonzero(xp.reshape(curvature > threshold[:, None] * uniform, (-1,)))[0])
     classes, rows = np.divmod(pairs, n)
     used = np.bincount(rows, minlength=n) > 0
     masses = to_numpy(take(xp.reshape(curvature, (-1,)), pairs))
     return classes, np.cumsum(used)[rows] - 1, masses, take(X, np.flatnonzero(used)) @ projection.T
 
 
-def draw_rows(objective: Objective, point: Array, quantum: Array, projection: Array) -> Drawn:
-    """A quantum of zero draws every row that has any curvature."""
-    xp, n_classes = namespace(point), objective.n_classes
-    draw = partial(_draw, quantum, projection, objective.geometry.seed)
-    classes, rows, masses, coordinates = zip(*objective.map(draw, point), strict=True)
+def sample_rows(at: Iterate, threshold: Array, projection: Array) -> ImportanceSample:
+    """A threshold of zero draws every row that has any curvature."""
+    xp, objective, n_classes = namespace(at.point), at.objective, at.point.shape[0]
+    draw = partial(_draw, threshold, projection, objective.spectrum.seed, at.scorer)
+    classes, rows, masses, coordinates = zip(*objective.map(draw), strict=True)
     starts = np.cumsum([0] + [part.shape[0] for part in coordinates[:-1]])
     owners = np.concatenate(classes).astype(np.min_scalar_type(n_classes))
     order, counts = np.argsort(owners, kind="stable"), np.bincount(owners, minlength=n_classes)
@@ -57,7 +59,7 @@ def draw_rows(objective: Objective, point: Array, quantum: Array, projection: Ar
     places, exact = np.zeros(filled.shape, np.int64), np.zeros(filled.shape)
     places[filled] = np.concatenate([part + start for part, start in zip(rows, starts, strict=True)])[order]
     exact[filled] = np.concatenate(masses)[order]
-    stands_for = np.maximum(exact, to_numpy(quantum)[:, None]) * filled
+    stands_for = np.maximum(exact, to_numpy(threshold)[:, None]) * filled
     # The padding needs a row to point at, even if none was drawn.
     joined = xp.concat([*coordinates, xp.zeros_like(projection[:, :1].T)])
-    return Drawn(joined, places, stands_for, (stands_for - exact).sum(axis=1))
+    return ImportanceSample(joined, places, stands_for, (stands_for - exact).sum(axis=1))

@@ -1,6 +1,7 @@
 """Where the rows lie: their centre, their spread and their leading principal axes.
 
-None of this changes the optimum, only how fast it is reached, so all the fits on one data set share it.
+None of this changes the optimum, only how fast it is reached, so all the `n_fits` on one data set share it.
+Each answer depends only on what is asked, so no fit changes what another gets.
 """
 
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ import numpy as np
 from lineal._support import out_of_core
 from lineal._support.parallel import map_blocks, slices
 from lineal.errors import DataError
-from lineal.linear.rows.arrays import (
+from lineal.linear.arrays import (
     Array,
     cast,
     clip_,
@@ -27,6 +28,8 @@ from lineal.linear.rows.arrays import (
 from lineal.linear.rows.blocks import Block, Rows, add_up
 
 _SAMPLE_BYTES = 100 * 2**20
+# A mean this many variances out would cost float32 scores about two of their seven digits.
+_DISTANT = 1e3
 
 
 @dataclass(frozen=True)
@@ -56,29 +59,26 @@ def require_finite(rows: Rows) -> None:
     list(rows.map(_check_block))
 
 
-class Geometry:
-    def __init__(self, rows: Rows, centred: bool, seed: int) -> None:
+class Spectrum:
+    def __init__(self, rows: Rows, centred: bool, seed: int, n_fits: int = 1) -> None:
         xp = namespace(rows.template)
-        self.rows, self.seed = rows, seed
+        self.rows, self.seed, self.n_fits = rows, seed, n_fits
         with np.errstate(invalid="ignore", over="ignore"):
             (self.mean,) = rows.sum(partial(_weighted_sum, rows.template.dtype))
         if not xp.all(xp.isfinite(self.mean)):
             require_finite(rows)
         sample = self._sample(max(256, 2**18 // rows.shape[1]), xp.float64)
         variance = column_dot(sample, sample)
-        #: The total variance.
-        self.spread = total(variance)
+        self.total_variance = total(variance)
         self.variance = self._floored(variance)
         offset = total(self.mean * self.mean)
-        if not np.isfinite(self.spread + offset):
+        if not np.isfinite(self.total_variance + offset):
             raise DataError("The features are too large to square in float64. Scale them down.")
         #: What the rows are measured from: with a bias, their mean.
         self.centre = self.mean if centred else xp.zeros_like(self.mean)
         #: Whether the centre is so far out that it must be subtracted before a product, not after it.
-        self.distant = centred and bool(xp.any(self.mean * self.mean > 1e3 * self.variance))
-        #: The cost of the passes made so far, which is what better axes may be paid from.
-        self.spent = 0.0
-        self._axes: dict[bool, Axes] = {}
+        self.distant = centred and bool(xp.any(self.mean * self.mean > _DISTANT * self.variance))
+        self._axes: dict[tuple[int, bool, Any], Axes] = {}
 
     def _floored(self, variance: Array) -> Array:
         """A feature that is constant in a sample may well vary elsewhere."""
@@ -103,25 +103,20 @@ class Geometry:
 
     @cached_property
     def dimension(self) -> float:
-        """About how many directions share the variance: `(sum v)^2 / sum v^2` over a sample's axes."""
+        """The effective dimension: `(sum v)^2 / sum v^2` over a sample's axes."""
         sample = self._sample(192, namespace(self.mean).float64)
         gram = sample @ sample.T / (dot(sample, sample) or 1.0)
         return 1 / (dot(gram, gram) or 1.0)
-
-    def rank(self, standardised: bool) -> int:
-        """How many axes are known already."""
-        return self._axes[standardised].rank if standardised in self._axes else 0
 
     def sample_size(self, rank: int) -> int:
         n, d = self.rows.shape
         return min(n, max(min(max(8 * rank, 256), _SAMPLE_BYTES // (4 * d)), 2 * rank))
 
     def axes(self, rank: int, standardised: bool, dtype: Any) -> Axes:
-        """At least `rank` principal axes, of the features as they are or in units of their spread."""
-        known = self._axes.get(standardised)
-        if known is None or known.rank < rank or known.directions.dtype != dtype:
-            known = self._axes[standardised] = self._find_axes(rank, standardised, dtype)
-        return known
+        """The leading principal axes, of the features as they are or in units of their spread."""
+        if (key := (rank, standardised, dtype)) not in self._axes:
+            self._axes[key] = self._find_axes(*key)
+        return self._axes[key]
 
     def _find_axes(self, rank: int, standardised: bool, dtype: Any) -> Axes:
         xp = namespace(self.mean)
@@ -153,7 +148,7 @@ class Geometry:
         )
 
     def _leading_span(self, parts: list[Array], rank: int) -> Array:
-        """Orthonormal rows that span about the same space as the leading axes: one power iteration."""
+        """The randomised range finder of Halko, Martinsson and Tropp (2011), with one power iteration."""
         rng = np.random.default_rng(self.seed)
         mixed = [(like(rng.random((rank, part.shape[0]), np.float32) - 0.5, part), part) for part in parts]
         (span,) = add_up(map_blocks(lambda pair: (pair[0] @ pair[1],), mixed, self.mean))

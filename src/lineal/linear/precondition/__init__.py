@@ -1,0 +1,1 @@
+"""Cheap models of the Hessian. They change how fast a fit converges, and never what it converges to."""

@@ -1,0 +1,30 @@
+"""The table of a search."""
+
+from typing import Any
+
+import numpy as np
+
+
+class CvResults(dict[str, np.ndarray]):
+    """Columns with an entry for each value of `reg`, so that `pandas.DataFrame` takes them.
+
+    They are "reg", "mean_accuracy", "std_accuracy", "mean_loss", "split0_accuracy" and so on, and
+    "mean_score" if there is a scorer. What was not fitted is NaN. The key "fold_accuracy" gives the splits'
+    columns side by side.
+    """
+
+    def __init__(self, arrays: Any = ()) -> None:
+        super().__init__(arrays)
+        if "fold_accuracy" in self:
+            self.update({f"split{n}_accuracy": split for n, split in enumerate(self.pop("fold_accuracy").T)})
+
+    def __missing__(self, key: str) -> np.ndarray:
+        if key != "fold_accuracy" or not self:
+            raise KeyError(key)
+        splits = [self[name] for name in self if name.startswith("split")]
+        return np.reshape(splits, (len(splits), len(self["reg"]))).T
+
+    def stacked(self) -> dict[str, np.ndarray]:
+        """A plain dict with "fold_accuracy" in place of the splits, as files and JSON have it."""
+        means = {name: values for name, values in self.items() if not name.startswith("split")}
+        return {**means, "fold_accuracy": self["fold_accuracy"]} if self else {}

@@ -1,0 +1,49 @@
+"""scikit-learn's scorers, applied to held-out scores."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import get_scorer, get_scorer_names
+
+from lineal.errors import LinealError
+from lineal.linear.probability import label_probabilities, probabilities
+
+
+def find_scorer(scoring: Any) -> Any:
+    """None for the rules that need only accuracy and loss."""
+    if not (callable(scoring) or scoring in ("auto", *get_scorer_names())):
+        raise LinealError(
+            f"scoring must be 'auto', a scikit-learn scorer, or the name of one such as accuracy, "
+            f"balanced_accuracy, f1_macro or neg_log_loss, not {scoring!r}."
+        )
+    return None if scoring in ("auto", "accuracy") else get_scorer(scoring)
+
+
+class FromScores(ClassifierMixin, BaseEstimator):
+    """The estimator that a scorer is given. Its X is a fold's held-out scores."""
+
+    def __init__(self, classes_: np.ndarray, multi_label: bool) -> None:
+        self.classes_, self.multi_label = classes_, multi_label
+
+    def decision_function(self, X: np.ndarray) -> np.ndarray:
+        return X[:, 1] - X[:, 0] if X.shape[1] == 2 and not self.multi_label else X
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return (X > 0).astype(int) if self.multi_label else self.classes_[X.argmax(axis=1)]
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        return label_probabilities(X) if self.multi_label else probabilities(X.astype(np.float64))
+
+
+def apply_scorer(
+    scorer: Any, scores: np.ndarray, classes: np.ndarray, labels: np.ndarray, weights: np.ndarray
+) -> float:
+    several = labels.ndim == 2
+    weighting = {"sample_weight": weights} if np.ptp(weights) else {}
+    try:
+        return float(
+            scorer(FromScores(classes, several), scores, labels if several else classes[labels], **weighting)
+        )
+    except ValueError as error:
+        raise LinealError(f"The scorer does not suit these labels: {error}") from error
