@@ -138,7 +138,10 @@ def test_small_images_come_with_their_splits(read):
 
 
 def test_groups_follow_their_rows(read, tmp_path):
-    assert read(X=X, y=[0, -1, 2], patient_ids=[7, 8, 9]).train.groups.tolist() == [7, 9]
+    assert read(X=X, y=Y, split=["train", "test", "train"], patient_ids=[7, 8, 9]).train.groups.tolist() == [
+        7,
+        9,
+    ]
     assert open_data(tmp_path / "a.npz", groups="none").train.groups is None
 
 
@@ -263,7 +266,8 @@ def test_a_bad_table_of_numbers_is_explained(tmp_path, lines, message):
 
 def test_tables_of_numbers_match_their_columns_by_heading(tmp_path):
     build(tmp_path, {"train.csv": ["label,a,b", "x,1,2", "y,3,4"], "test.csv": ["b,a", "6.5,5.5"]})
-    dataset = open_data(tmp_path)
+    with pytest.warns(LinealWarning, match="1 unlabelled row"):
+        dataset = open_data(tmp_path)
     assert dataset.unlabelled.features.tolist() == [[5.5, 6.5]]
     alone = open_rows(tmp_path / "test.csv")
     assert alone.with_columns(dataset.train.feature_names).features.tolist() == [[5.5, 6.5]]

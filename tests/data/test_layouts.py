@@ -176,6 +176,11 @@ READ = {
         "train cat:2 dog:1 | test cat:1 dog:1",
         "1 image that no split lists",
     ),
+    "a list of each split for each class": (
+        [*pets(""), {"testCT_cat.txt": ["c01.png"], "testCT_dog.txt": ["d01.png"]}],
+        "train cat:2 dog:2 | test cat:1 dog:1",
+        "",
+    ),
     "captions beside class folders": (
         [*pets(""), {"about.csv": rows("file,caption", "c0#.png,a cat #", "d0#.png,a dog #")}],
         PETS,
@@ -225,8 +230,8 @@ READ = {
             {"train.txt": ["e:/N/IMAGES/crazing_1.jpg"], "val.txt": ["e:/N/IMAGES/crazing_2.jpg"]},
             {"val - 副本.txt": ["e:/N/IMAGES/crazing_2.jpg", "e:/N/IMAGES/crazing_3.jpg"]},
         ],
-        "train crazing:1 patches:3 | val crazing:2",
-        "",
+        "train crazing:3 patches:3",
+        "several ways",
     ),
     "natural scenes": (
         [
@@ -508,6 +513,8 @@ def test_photos_need_no_labels_on_request(tmp_path):
     dataset, warnings = opened(build(tmp_path, "IMG_#.jpg"), require_labels=False)
     assert (outline(dataset), warnings) == ("unlabelled 3", "")
     assert dataset.summary == [f"Found 3 unlabelled images in {tmp_path}."]
+    build(tmp_path, *pets("home/", "away/"))
+    assert outline(opened(tmp_path, label_column="none", require_labels=False)[0]) == "unlabelled 15"
 
 
 @pytest.mark.parametrize("start", ["{}/", "../", "./../cat/../"])

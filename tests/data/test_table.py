@@ -235,3 +235,9 @@ def test_any_spelling_of_a_table_gives_each_file_its_label(
         assert dict(zip((Path(path).stem for path in split.images), split.labels, strict=True)) == dict(
             zip("pqr", labels, strict=True)
         )
+
+
+def test_a_bare_list_of_one_folder_takes_its_files_labels(tmp_path):
+    names = ["IMAGES/crazing_#.jpg", "IMAGES/patches_#.jpg"]
+    build(tmp_path, *names, {"train.txt": rows(*(f"e:/old/{name}" for name in names))})
+    assert outline(open_data(tmp_path / "train.txt")) == "train crazing:3 patches:3"

@@ -138,7 +138,11 @@ class Dataset:
         lines[0] += f" in {self.source}." if self.source else "."
         if self.splits:
             names = np.unique(first.labels) if first.label_names is None else first.label_names
-            kind = "classes" if first.label_names is None else "labels, several an image"
+            kind = (
+                "class" + "es" * (len(names) != 1)
+                if first.label_names is None
+                else "labels, several an image"
+            )
             lines.append(f"{len(names):,} {kind}: {listed([str(name)[:40] for name in names], 6)}.")
         if self.splits and first.groups is not None:
             lines[1] += (

@@ -171,7 +171,7 @@ class _Reader:
         """The images that lie in `folder` itself, and those of `branches`, get no label."""
         self._add(_loose(folder) if folder else [], Record(None, split))
         for sub in branches:
-            if shapes.inner_names(sub):
+            if shapes.inner_names(sub) and self.options.require_labels:
                 self._note(
                     f"Left out the images in {sub}: it is not a split. To test on it, add --test {sub}."
                 )
@@ -213,7 +213,11 @@ def _is_unlabelled(folder: Folder, n_classes: int) -> bool:
 
 
 def _is_placeholder(folder: Folder, split: str | None) -> bool:
-    """Whether a lone subfolder, as in `test/unknown` or `test/test`, is there only to hold the images."""
+    """Whether a lone subfolder, as in `test/unknown` or `scans/scans`, is there only to hold the images."""
+    if folder.name.lower() in ("photos", "pictures", "dcim") or (
+        folder.parent and folder.parent.name == folder.name
+    ):
+        return True
     return split is not None and bool(folder.name.lower() == "unknown" or words.split_in(folder.name)[0])
 
 

@@ -11,14 +11,15 @@ from typing import Any
 
 import numpy as np
 
+from lineal._support.text import counted
 from lineal.data import binary, feature_file, named
 from lineal.data.archives import ARCHIVE_SUFFIXES, unpack
 from lineal.data.arrays import ARRAY_SUFFIXES
 from lineal.data.dataset import UNLABELLED, Dataset, Options, Split, listed, warn
 from lineal.data.folders import LEVELS
 from lineal.data.layout import read_layout, table_files
-from lineal.data.listing import Folder
-from lineal.data.records import to_dataset
+from lineal.data.listing import Folder, images_under
+from lineal.data.records import Record, Records, to_dataset
 from lineal.data.tables.arrow import ArrowSource, open_parquet, read_arrow
 from lineal.data.tables.given import read_image_table, refuse_table
 from lineal.data.tables.numbers import label_rows, names_files, number_columns, read_number_tables
@@ -49,10 +50,10 @@ def open_data(
 ) -> Dataset:
     """The data at a path, or of a well-known name where no such path exists. No image is decoded.
 
-    `label_column` is a column's heading or its number from 1; for a folder it may be "folder", "subfolder"
-    or "filename". `images` is the folder that a table's images are in. `groups` is a column's heading,
-    "folder" or "none". With `multi_label`, an image may have several labels; without `require_labels`,
-    none need have any. What is left out is named in a `LinealWarning`.
+    `label_column` is a column's heading or its number from 1; for a folder it may be "folder", "subfolder",
+    "filename" or, to read no labels, "none". `images` is the folder that a table's images are in. `groups`
+    is a column's heading, "folder" or "none". With `multi_label`, an image may have several labels; without
+    `require_labels`, none need have any. What is left out is named in a `LinealWarning`.
     """
     text = os.fspath(spec)
     if not text:
@@ -63,7 +64,7 @@ def open_data(
     try:
         if path.exists():
             dataset = _open_folder(Folder(path), options) if path.is_dir() else _open_file(path, options)
-            if require_labels and dataset.unlabelled is not None and dataset.root:
+            if require_labels and dataset.unlabelled is not None:
                 _warn_of_unlabelled(dataset)
             return replace(dataset, source=dataset.source or str(path))
     except OSError as error:
@@ -88,7 +89,8 @@ def open_rows(path: str | os.PathLike[str]) -> Split | None:
         return feature_file.read_rows(file)
     if not file.is_file() or not file.name.lower().endswith((*TABLE_SUFFIXES, ".parquet", *ARCHIVE_SUFFIXES)):
         return None
-    parts = list(open_data(file, require_labels=False).parts.values())
+    label_column = "none" if file.name.lower().endswith(ARCHIVE_SUFFIXES) else None
+    parts = list(open_data(file, label_column=label_column, require_labels=False).parts.values())
     if parts[0].images is None:
         return parts[-1]
     images = [image for part in parts if part.images is not None for image in part.images]
@@ -100,10 +102,14 @@ def _expanded(path: str | os.PathLike[str]) -> Path:
 
 
 def _warn_of_unlabelled(dataset: Dataset) -> None:
+    if dataset.root is None:
+        return warn(
+            f"Left out {counted(len(dataset.parts[UNLABELLED]), 'unlabelled row')} of {dataset.source}."
+        )
     names = dataset.parts[UNLABELLED].names
     folders = sorted({name.rpartition(os.sep)[0] or "." for name in names})
-    count = f"{len(names):,} unlabelled image{'s' * (len(names) > 1)}"
-    warn(f"Left out {count} in {listed(folders)}, such as {Path(names[0]).name}.")
+    count = counted(len(names), "unlabelled image")
+    return warn(f"Left out {count} in {listed(folders)}, such as {Path(names[0]).name}.")
 
 
 def _open_folder(folder: Folder, options: Options) -> Dataset:
@@ -119,6 +125,9 @@ def _open_folder(folder: Folder, options: Options) -> Dataset:
             root = Folder(Path(options.images))
     if not root.has_images:
         raise DataError(f"There are no images in {root}. {_suggestion(folder)}")
+    if options.label_column == "none" and not options.require_labels:
+        records = Records(dict.fromkeys(images_under(root, masks=True), Record()), str(root))
+        return to_dataset(records, Path(root.path), options)
     dataset = to_dataset(read_layout(root, folder, options), Path(root.path), options)
     if options.require_labels and not dataset.splits:
         if other := _open_other(folder, options):

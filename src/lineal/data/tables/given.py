@@ -30,6 +30,8 @@ def read_image_table(table: Table, options: Options) -> Records | None:
         records = listing.records
         if by_path or not (listing.evidence or listing.problem or records.classes):
             records = _labelled_by_path(records, options.label_column == "filename", by_path)
+        if not (listing.evidence or listing.problem or records.classes):
+            records = _labelled_by_path(records, by_name=True, asked=False)
         if listing.problem and not by_path and (options.require_labels or options.label_column is not None):
             raise DataError(listing.problem)
         if options.require_labels and not records.classes:
@@ -57,10 +59,10 @@ def _places(table: Table, options: Options) -> Iterator[tuple[ImageIndex, Path]]
 
 
 def _labelled_by_path(records: Records, by_name: bool, asked: bool) -> Records:
-    """A list without labels takes them from its images' folders, if those are named like classes."""
+    """A list without labels takes them from its images' folders or names, if those are named like classes."""
     files = {}
     for path, record in records.files.items():
-        label = label_in_name(Path(path).name, asked=True) if by_name else composed(Path(path).parent.name)
+        label = label_in_name(Path(path).name, asked) if by_name else composed(Path(path).parent.name)
         files[path] = record._replace(label=(label,) if label else None)
     source = f"the {'names' if by_name else 'folders'} of the images that {records.source} lists"
     named = replace(records, files=files, source=source)

@@ -36,7 +36,9 @@ def _listed_splits(
                     leaks.add(path)
                 splits[path] = held_out(earlier, split)
     rivals = [listing for listing in listings if listing.table.split in ("val", "test")]
-    if leaks and len(rivals) > len({listing.table.split for listing in rivals}):
+    several = len(rivals) > len({listing.table.split for listing in rivals})
+    bare = [listing.records.files for listing in rivals if listing not in labelled]
+    if several and (leaks or sum(map(len, bare)) > len(set().union(*bare))):
         train = next((listing.table for listing in listings if listing.table.split == "train"), "a table")
         problem = "The tables divide the images in several ways."
         problem += f" For one of them, give {train} with --test {rivals[0].table}."
