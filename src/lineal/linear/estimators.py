@@ -10,8 +10,10 @@ from lineal._support.checks import require_number
 from lineal._support.parallel import blas_threads
 from lineal.errors import DataError, LinealError
 from lineal.linear.arrays import cast
-from lineal.linear.base import BaseLinearClassifier, require_two_classes
-from lineal.linear.inputs import as_rows, check_features, check_labels, read_weights, weigh_classes
+from lineal.linear.base import BaseLinearClassifier
+from lineal.linear.examples import Examples, as_rows, weigh_classes
+from lineal.linear.fitting import Fit, fit_at
+from lineal.linear.inputs import check_features, check_labels, read_weights
 from lineal.linear.losses import Loss
 from lineal.linear.path import Path
 from lineal.linear.probability import label_probabilities, probabilities
@@ -85,13 +87,10 @@ class LinearClassifier(BaseLinearClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         settings, X = self.check_settings(), check_features(self, X, reset=True)
-        classes, labels, settings = self._encode(check_labels(y, X.shape[0]), settings)
-        weights = weigh_classes(self.class_weight, classes, labels, read_weights(sample_weight, len(labels)))
-        require_two_classes(classes, labels, weights)
-        with blas_threads(), full_precision(X):
-            solution = Path(as_rows(X, labels, weights, len(classes)), settings).fit(self.reg)
-        self._adopt(solution, classes, settings)
-        self.learning_rate_ = solution.learning_rate
+        y = check_labels(y, X.shape[0])
+        examples = Examples(X, y, settings, read_weights(sample_weight, len(y)))
+        self._adopt(fit := fit_at(examples, self.reg), examples.classes, y)
+        self.learning_rate_ = fit.learning_rate
         return self
 
     @available_if(lambda self: self.solver != "auto")
@@ -112,7 +111,7 @@ class LinearClassifier(BaseLinearClassifier):
             raise LinealError(f"classes={classes!r} is not the same as on the first call to partial_fit.")
         X = check_features(self, X, reset=first)
         y = check_labels(y, X.shape[0])
-        labels, settings = self._encode(y, settings)[1:]
+        labels, settings = y, settings.for_labels(y)
         if y.ndim == 2 and y.shape[1] != len(known):
             raise DataError(f"There are {y.shape[1]} columns of labels, but {len(known)} classes.")
         if y.ndim == 1:
@@ -132,7 +131,7 @@ class LinearClassifier(BaseLinearClassifier):
             solution = path.fit(self.reg, first_epoch=0 if first else self.n_iter_)
         for name, column in solution.history.columns.items():
             column[:1] = column[:1] if first else self.history_[name]
-        self._adopt(solution, known, settings)
+        self._adopt(Fit.of(solution, self.reg, settings.tol), known, y)
         self.learning_rate_ = solution.learning_rate
         return self
 

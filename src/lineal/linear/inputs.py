@@ -1,19 +1,16 @@
-"""Check what a caller passes to an estimator, and turn it into rows, without copying X."""
+"""Check what a caller passes to an estimator, without copying X."""
 
 from typing import Any
 
 import array_api_compat as compat
 import numpy as np
 from scipy.sparse import issparse
-from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d, validate_data
 
 from lineal._support.weights import check_weights
-from lineal.errors import DataError, LinealError
+from lineal.errors import DataError
 from lineal.linear.arrays import Array, to_numpy
-from lineal.linear.rows.blocks import ArrayRows, Rows
-from lineal.linear.rows.cluster import ClusterRows
 
 
 def _is_foreign(array: Any) -> bool:
@@ -67,25 +64,3 @@ def check_labels(y: Any, n_rows: int) -> np.ndarray:
 
 def read_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     return check_weights(_on_host(sample_weight), n_rows)
-
-
-def weigh_classes(
-    class_weight: Any, classes: np.ndarray, labels: np.ndarray, weights: np.ndarray
-) -> np.ndarray:
-    """Sample weights times class weights. "balanced" gives every class the same total."""
-    if class_weight is None:
-        return weights
-    if labels.ndim == 2:
-        raise LinealError(
-            "class_weight needs one class for each row. With several labels, use sample_weight."
-        )
-    if class_weight == "balanced":
-        totals = np.bincount(labels, weights, len(classes))
-        factors = weights.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
-    else:
-        factors = compute_class_weight(class_weight, classes=classes, y=classes[labels])
-    return check_weights(weights * factors[labels], len(labels))
-
-
-def as_rows(X: Array, labels: np.ndarray, weights: np.ndarray, n_classes: int) -> Rows:
-    return (ClusterRows if compat.is_dask_array(X) else ArrayRows)(X, labels, weights, n_classes)

@@ -116,8 +116,7 @@ class Objective(Problem):
 
     def caching(self) -> "Objective":
         rows = self.rows
-        in_memory = isinstance(rows.template, np.ndarray) and not rows.mapped
-        small = in_memory and rows.shape[0] * rows.n_classes * rows.template.itemsize <= _CACHE_BYTES
+        small = rows.in_memory and rows.shape[0] * rows.n_classes * rows.template.itemsize <= _CACHE_BYTES
         return replace(self, cache={} if small else None)
 
     def zeros(self) -> Array:

@@ -28,7 +28,7 @@ class Path:
         )
         spectrum = spectrum or Spectrum(rows, settings.fit_intercept, settings.seed, n_fits)
         self._whole = whole = Objective(
-            rows, settings.loss, settings.penalty_at(1), settings.fit_intercept, spectrum
+            rows, settings.loss, settings.penalty_at(1), bool(settings.fit_intercept), spectrum
         )
         self._space = row_space.RowSpace(whole, settings.tol) if reducible and row_space.pays(whole) else None
         self.objective = self._space.reduced if self._space else whole
@@ -44,7 +44,7 @@ class Path:
         """A solution of `objective`."""
         settings, objective = self.settings, replace(self.objective, penalty=self.settings.penalty_at(reg))
         if settings.solver != "auto":
-            batch_size = settings.rows_per_step(objective.rows.shape[0])
+            batch_size = {"gd": objective.rows.shape[0], "sgd": 1}.get(settings.solver, settings.batch_size)
             rate = settings.learning_rate or sgd.safe_learning_rate(objective, batch_size)
             seeds = [(settings.seed, first_epoch + epoch) for epoch in range(settings.epochs)]
             return sgd.solve(objective, self.start, float(rate), batch_size, seeds, goal.certify)

@@ -1,7 +1,5 @@
 """The preprocessing methods as a scikit-learn transformer."""
 
-import warnings
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -10,9 +8,8 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from lineal._support.weights import check_weights
-from lineal.errors import LinealError, LinealWarning
-from lineal.preprocessing.feature_map import ROTATIONS, FeatureMap, check_method
-from lineal.preprocessing.statistics import fit_map
+from lineal.preprocessing.feature_map import FeatureMap
+from lineal.preprocessing.statistics import Preprocessing
 
 
 class Preprocessor(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
@@ -32,8 +29,6 @@ class Preprocessor(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     Rows are read in blocks, so X may be a memory map. Float32 and float16 give float32.
     """
-
-    ignores_rows_of_no_weight = True
 
     def __init__(self, method: str = "standardize", n_components: int | None = None) -> None:
         self.method = method
@@ -60,21 +55,13 @@ class Preprocessor(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def check_settings(self) -> None:
         """Raise LinealError for settings that `fit` would refuse."""
-        check_method(self.method)
-        if self.n_components is None:
-            return
-        if self.method not in ROTATIONS:
-            message = f"n_components applies to decorrelate and whiten; {self.method} keeps every column."
-            warnings.warn(message, LinealWarning, stacklevel=2)
-        if not isinstance(self.n_components, Integral) or self.n_components < 1:
-            raise LinealError(f"n_components must be a whole number from 1 up, not {self.n_components!r}.")
+        Preprocessing(self.method, self.n_components)
 
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Learn the map. A row of weight w counts as w copies of that row."""
-        self.check_settings()
+        preprocessing = Preprocessing(self.method, self.n_components)
         rows = self._validated(X, reset=True)
-        weights = check_weights(sample_weight, len(rows))
-        self.map_ = fit_map(self.method, rows, weights / weights.sum(), self.n_components)
+        self.map_ = preprocessing.fit(rows, check_weights(sample_weight, len(rows)))
         return self
 
     def transform(self, X: ArrayLike) -> np.ndarray:

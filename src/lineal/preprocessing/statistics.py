@@ -1,9 +1,12 @@
 """What each preprocessing method learns from the training rows, which are read in blocks."""
 
+from dataclasses import dataclass
+from numbers import Integral
+
 import numpy as np
 
 from lineal._support.out_of_core import memory_bytes, require_finite, row_blocks
-from lineal.errors import DataError
+from lineal.errors import DataError, LinealError, warn
 from lineal.preprocessing.feature_map import (
     CACHE_BLOCK,
     PRODUCT_BLOCK,
@@ -11,13 +14,35 @@ from lineal.preprocessing.feature_map import (
     UNIT_LENGTH,
     FeatureMap,
     centred_blocks,
+    check_method,
     precision,
 )
 
 _CHEAP_COVARIANCE = 2e10  # up to this many multiplications, a covariance is taken in float64
 
 
-def fit_map(method: str, rows: np.ndarray, shares: np.ndarray, n_components: int | None) -> FeatureMap:
+@dataclass(frozen=True)
+class Preprocessing:
+    """A method with its settings checked, before it has seen any row."""
+
+    method: str
+    n_components: int | None = None
+
+    def __post_init__(self) -> None:
+        check_method(self.method)
+        if self.n_components is None:
+            return
+        if self.method not in ROTATIONS:
+            warn(f"n_components applies to decorrelate and whiten; {self.method} keeps every column.")
+        if not isinstance(self.n_components, Integral) or self.n_components < 1:
+            raise LinealError(f"n_components must be a whole number from 1 up, not {self.n_components!r}.")
+
+    def fit(self, rows: np.ndarray, weights: np.ndarray) -> FeatureMap:
+        """Nothing is learned from a row of no weight."""
+        return _fit_map(self.method, rows, weights / weights.sum(), self.n_components)
+
+
+def _fit_map(method: str, rows: np.ndarray, shares: np.ndarray, n_components: int | None) -> FeatureMap:
     """`shares` are the rows' weights, which sum to one."""
     mean = _mean(rows, shares)
     if method in ROTATIONS:

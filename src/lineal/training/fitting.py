@@ -15,7 +15,7 @@ from lineal.features.recipes import from_recipe
 from lineal.linear.selection.protocols import HELD_OUT
 from lineal.model.fitted import Model
 from lineal.model.prediction import require_compatible
-from lineal.preprocessing.estimator import Preprocessor
+from lineal.preprocessing.statistics import Preprocessing
 from lineal.training.holdout import (
     Division,
     HeldOut,
@@ -28,7 +28,7 @@ from lineal.training.metrics import Scored
 from lineal.training.results import TrainingResult, score_sample
 from lineal.training.scheduler import connected
 from lineal.training.settings import TrainingSettings
-from lineal.training.solving import make_estimator, solve
+from lineal.training.solving import plan_fit, solve
 
 DEFAULT_FOLDS = 5
 
@@ -54,7 +54,7 @@ def train(
     if settings.cv is not None:
         dataset = replace(dataset, val=None)
     rows = divide(dataset, val, test, groups)
-    make_estimator(settings, cv, check_classes(rows.train))
+    plan_fit(settings, cv, check_classes(rows.train))
 
     with connected(settings.scheduler):
         if isinstance(test, Real):
@@ -87,12 +87,10 @@ def _representation(settings: TrainingSettings, train: Split | None) -> Represen
     return None if train.recipe is None else on_device(from_recipe(*train.recipe), settings.device)
 
 
-def _preprocessor(settings: TrainingSettings, representation: Representation | None) -> Preprocessor:
+def _preprocessor(settings: TrainingSettings, representation: Representation | None) -> Preprocessing:
     default = representation.default_preprocess if representation else "center"
     method = default if settings.preprocess is None else settings.preprocess
-    preprocessor = Preprocessor(method, settings.n_components)
-    preprocessor.check_settings()
-    return preprocessor
+    return Preprocessing(method, settings.n_components)
 
 
 def _with_features(rows: Division, representation: Representation | None, cache: bool) -> Division:

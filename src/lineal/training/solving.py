@@ -11,33 +11,32 @@ from lineal._support.out_of_core import map_rows
 from lineal._support.text import listing
 from lineal.errors import LinealError
 from lineal.features.base import Representation
-from lineal.linear.cross_validated import LinearClassifierCV
-from lineal.linear.estimators import LinearClassifier
+from lineal.linear.examples import Examples, Preprocess
+from lineal.linear.fitting import Fit, Search, fit_at, fit_best
 from lineal.linear.rows.devices import to_device
+from lineal.linear.settings import Settings
 from lineal.model.fitted import FitRecord, Model
-from lineal.preprocessing.estimator import Preprocessor
 from lineal.preprocessing.feature_map import UNIT_LENGTH, FeatureMap, precision
+from lineal.preprocessing.statistics import Preprocessing
 from lineal.training.holdout import Division
 from lineal.training.metrics import Scored
 from lineal.training.samples import Sample, class_indices
 from lineal.training.scheduler import spread
 from lineal.training.settings import TrainingSettings, solver_settings
 
-Estimator = LinearClassifier | LinearClassifierCV
 
-
-def make_estimator(settings: TrainingSettings, cv: Any, classes: np.ndarray) -> Estimator:
-    """The linear classifier to fit, with its settings checked. `cv` 0 holds nothing out."""
-    shared = solver_settings(settings.recorded())
-    shared["class_weight"] = _matched_weights(settings.class_weight, classes)
-    estimator: Estimator
+def plan_fit(settings: TrainingSettings, cv: Any, classes: np.ndarray) -> tuple[Settings, Search | None]:
+    """The solver's settings, checked, and the search for `reg`. `cv` 0 holds nothing out, and has none."""
+    weights = _matched_weights(settings.class_weight, classes)
+    solver = Settings.of(**solver_settings(settings.recorded()) | {"class_weight": weights})
     if cv == 0:
-        estimator = LinearClassifier(reg=float(settings.reg), **shared)
-    else:
-        regs = (settings.protocol or "auto") if settings.reg == "auto" else [settings.reg]
-        estimator = LinearClassifierCV(regs, cv, repeats=settings.repeats, **shared)
-    estimator.check_settings()
-    return estimator
+        require_number("reg", settings.reg)
+        return solver, None
+    search = Search(
+        (settings.protocol or "auto") if settings.reg == "auto" else [settings.reg], cv, settings.repeats
+    )
+    search.check(settings.loss, settings.penalty, settings.solver)
+    return solver, search
 
 
 def solve(
@@ -45,7 +44,7 @@ def solve(
     cv: Any,
     rows: Division,
     representation: Representation | None,
-    preprocessor: Preprocessor,
+    preprocessor: Preprocessing,
 ) -> tuple[Model, Scored]:
     """The model, and the training and validation rows with their held-out scores (NaN where they have none).
 
@@ -53,55 +52,44 @@ def solve(
     """
     sample = rows.train if rows.val is None else rows.train.followed_by(rows.val)
     y, groups = sample.split.labels, sample.fold_groups()
-    estimator = make_estimator(settings, cv, np.unique(y))
-    if rows.val is None:
-        preprocessing = _fit(estimator, settings, preprocessor, sample.features, y, groups)
-    else:
+    classes = np.unique(y)
+    solver, search = plan_fit(settings, cv, classes)
+    if rows.val is not None:
+        assert search is not None
         split = np.split(np.arange(len(y)), [len(rows.train.split)])
-        estimator.set_params(cv=[split], refit=bool(settings.protocol))
-        preprocessing = _fit(estimator, settings, preprocessor, sample.features, y, None)
-
-    classes = estimator.classes_
-    if isinstance(estimator, LinearClassifierCV):
-        scores, temperature = estimator.held_out_scores_, float(estimator.temperature_)
+        search = replace(search, cv=[split], refit=bool(settings.protocol))
+    X, preprocessing, in_folds = _prepared(sample.features, preprocessor, settings.solver, bool(search))
+    examples = Examples(_placed(X, settings), y, solver, None, None if rows.val else groups, in_folds)
+    if search:
+        fit = fit_best(examples, search)
+        scores, temperature = fit.held_out_scores, float(fit.temperature)
     else:  # Without held-out scores, a hinge has nothing to fit its probabilities on.
+        fit = fit_at(examples, float(settings.reg))
         scores = np.broadcast_to(np.nan, (len(y), len(classes)))
-        temperature = 1.0 if hasattr(estimator, "predict_proba") else np.nan
-    record = _record(estimator, settings, preprocessor.method, sample if settings.protocol else rows.train)
-    model = Model(
-        classes, representation, preprocessing, estimator.coef_, estimator.intercept_, temperature, record
-    )
+        temperature = 1.0 if solver.loss.calibrated else np.nan
+    record = _record(fit, settings, preprocessor.method, sample if settings.protocol else rows.train)
+    preprocessing = preprocessing or fit.preprocessor
+    model = Model(classes, representation, preprocessing, fit.coef, fit.intercept, temperature, record)
     source = _source(cv, record) if rows.val is None else "validation set"
     scored = Scored(sample.split, sample.features, class_indices(y, classes), scores, source, sample.skipped)
     return model, replace(scored, groups=groups, validation_start=len(rows.train.split) if rows.val else None)
 
 
-def _fit(
-    estimator: Estimator,
-    settings: TrainingSettings,
-    preprocessor: Preprocessor,
-    X: np.ndarray,
-    y: np.ndarray,
-    groups: np.ndarray | None,
-) -> FeatureMap | None:
-    """Fit `estimator`, and return the preprocessing to whose output its weights apply."""
-    searches, preprocessing = isinstance(estimator, LinearClassifierCV), None
+def _prepared(
+    X: np.ndarray, method: Preprocessing, solver: str, has_folds: bool
+) -> tuple[np.ndarray, FeatureMap | None, Preprocess | None]:
+    """The rows to fit on, and the map that made them or else the preprocessing to learn in each fold."""
     # Centring moves only the unpenalised bias of the optimum, so the exact solver can skip the copy.
-    is_needed = preprocessor.method not in (("none", "center") if settings.solver == "auto" else ("none",))
+    if method.method in (("none", "center") if solver == "auto" else ("none",)):
+        return X, None, None
     # Unit length takes nothing from other rows, so it need not be fitted in each fold.
-    in_folds = is_needed and searches and preprocessor.method != UNIT_LENGTH
-    if in_folds:
-        estimator.set_params(preprocessor=preprocessor)
-    elif is_needed:
-        preprocessing = preprocessor.fit(X).map_
-        X = _preprocessed(preprocessing, X)
-    estimator.fit(_placed(X, settings), y, **({"groups": groups} if searches else {}))
-    return estimator.preprocessor_.map_ if in_folds else preprocessing
-
-
-def _preprocessed(preprocessing: FeatureMap, X: np.ndarray) -> np.ndarray:
-    return map_rows(
-        lambda rows: preprocessing.apply(X[rows]), X, preprocessing.factor.shape[-1], precision(X)
+    if has_folds and method.method != UNIT_LENGTH:
+        return X, None, lambda rows, _, weights: (fitted := method.fit(rows, weights), fitted.apply)
+    fitted = method.fit(X, np.ones(len(X)))
+    return (
+        map_rows(lambda rows: fitted.apply(X[rows]), X, fitted.factor.shape[-1], precision(X)),
+        fitted,
+        None,
     )
 
 
@@ -124,17 +112,17 @@ def _matched_weights(weights: Any, classes: np.ndarray) -> Any:
     return dict(zip(classes[places].tolist(), weights.values(), strict=True))
 
 
-def _record(estimator: Estimator, settings: TrainingSettings, preprocess: str, trained: Sample) -> FitRecord:
+def _record(fit: Fit, settings: TrainingSettings, preprocess: str, trained: Sample) -> FitRecord:
     return FitRecord(
         settings=settings.recorded(),
         preprocess=preprocess,
-        reg=float(getattr(estimator, "reg_", settings.reg)),
-        objective=float(estimator.objective_),
-        gap=float(estimator.gap_),
+        reg=fit.reg,
+        objective=fit.objective,
+        gap=fit.gap,
         n_train=len(trained.digests),
         training_digests=np.unique(trained.digests),
-        history=estimator.history_,
-        cv_results=estimator.cv_results_.stacked() if isinstance(estimator, LinearClassifierCV) else {},
+        history=fit.history,
+        cv_results=fit.cv_results.stacked(),
     )
 
 

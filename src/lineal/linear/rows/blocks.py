@@ -86,6 +86,10 @@ class Rows(ABC):
             self.absent = np.bincount(self.labels, weights, self.n_classes) == 0
         self._divide()
 
+    @property
+    def in_memory(self) -> bool:
+        return isinstance(self.template, np.ndarray) and not self.mapped
+
     def reweighted(self, weights: np.ndarray) -> Self:
         rows = copy(self)
         rows._weigh(weights / weights.sum())

@@ -1,8 +1,8 @@
 """The temperature that makes a model's confidence match how often it is right."""
 
+from functools import cache
+
 import numpy as np
-from scipy.optimize import minimize_scalar
-from scipy.special import logsumexp
 
 _MOST_SCORES = 2**20
 #: With one image a class, how far a training image's own logit should stand above its mean logit: at first,
@@ -29,13 +29,18 @@ def fit_temperature(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray)
     behind = ranked[:, :-1] - ranked[:, -1:]
     unit = float(-np.average(behind.mean(axis=1), weights=weights)) or 1.0
 
+    @cache
     def log_loss(log_temperature: float) -> float:
-        log_odds_wrong = logsumexp(behind / (unit * np.exp(log_temperature)), axis=1)
+        logits = behind / (unit * np.exp(log_temperature))
+        log_odds_wrong = logits[:, -1] + np.log(np.exp(logits - logits[:, -1:]).sum(axis=1))
         losses = np.logaddexp(0, log_odds_wrong) - (1 - right) * log_odds_wrong
         return float(np.average(losses, weights=weights))
 
-    best = minimize_scalar(log_loss, bounds=(-7, 7), method="bounded", options={"xatol": 1e-3})
-    return unit * float(np.exp(best.x))
+    # Halve the step about the best of three points. Importing SciPy's minimiser outlasts a small fit.
+    best = 0.0
+    for step in 3.5 / 2 ** np.arange(10):
+        best = min(best, best - step, best + step, key=log_loss)
+    return unit * float(np.exp(best))
 
 
 def prior_temperature(training_scores: np.ndarray, labels: np.ndarray) -> float:

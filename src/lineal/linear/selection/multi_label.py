@@ -14,7 +14,7 @@ _PRIOR_PRECISION = 4.0
 
 def strata(y: np.ndarray, cv: Any, groups: Any) -> np.ndarray:
     """Folds are stratified by each row's rarest label, as in Sechidis, Tsoumakas and Vlahavas (2011)."""
-    if y.ndim == 1 or not isinstance(cv, Real):
+    if not isinstance(cv, Real):
         return y
     order = np.argsort(y.sum(axis=0), kind="stable")
     rarest = np.where(y.any(axis=1), y[:, order].argmax(axis=1), len(order))

@@ -18,6 +18,14 @@ class CvResults(dict[str, np.ndarray]):
         if "fold_accuracy" in self:
             self.update({f"split{n}_accuracy": split for n, split in enumerate(self.pop("fold_accuracy").T)})
 
+    @classmethod
+    def of(cls, regs: list[float], means: np.ndarray, by_fold: np.ndarray, with_score: bool) -> "CvResults":
+        accuracy, loss, score = means.T
+        spread = by_fold.std(axis=1) if by_fold.size else accuracy
+        columns = {"mean_accuracy": accuracy.clip(0, 1), "std_accuracy": spread, "mean_loss": loss.clip(0)}
+        extra = {"mean_score": score} if with_score else {}
+        return cls({"reg": np.array(regs), **columns, **extra, "fold_accuracy": by_fold})
+
     def __missing__(self, key: str) -> np.ndarray:
         if key != "fold_accuracy" or not self:
             raise KeyError(key)

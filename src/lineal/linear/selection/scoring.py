@@ -1,5 +1,6 @@
 """scikit-learn's scorers, applied to held-out scores."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,16 +9,6 @@ from sklearn.metrics import get_scorer, get_scorer_names
 
 from lineal.errors import LinealError
 from lineal.linear.probability import label_probabilities, probabilities
-
-
-def find_scorer(scoring: Any) -> Any:
-    """None for the rules that need only accuracy and loss."""
-    if not (callable(scoring) or scoring in ("auto", *get_scorer_names())):
-        raise LinealError(
-            f"scoring must be 'auto', a scikit-learn scorer, or the name of one such as accuracy, "
-            f"balanced_accuracy, f1_macro or neg_log_loss, not {scoring!r}."
-        )
-    return None if scoring in ("auto", "accuracy") else get_scorer(scoring)
 
 
 class FromScores(ClassifierMixin, BaseEstimator):
@@ -36,14 +27,18 @@ class FromScores(ClassifierMixin, BaseEstimator):
         return label_probabilities(X) if self.multi_label else probabilities(X.astype(np.float64))
 
 
-def apply_scorer(
-    scorer: Any, scores: np.ndarray, classes: np.ndarray, labels: np.ndarray, weights: np.ndarray
-) -> float:
-    several = labels.ndim == 2
+def find(scoring: Any) -> Any:
+    if not (callable(scoring) or scoring in get_scorer_names()):
+        raise LinealError(
+            f"scoring must be 'auto', a scikit-learn scorer, or the name of one such as accuracy, "
+            f"balanced_accuracy, f1_macro or neg_log_loss, not {scoring!r}."
+        )
+    return partial(_score, get_scorer(scoring))
+
+
+def _score(scorer: Any, scores: np.ndarray, classes: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
     weighting = {"sample_weight": weights} if np.ptp(weights) else {}
     try:
-        return float(
-            scorer(FromScores(classes, several), scores, labels if several else classes[labels], **weighting)
-        )
+        return float(scorer(FromScores(classes, y.ndim == 2), scores, y, **weighting))
     except ValueError as error:
         raise LinealError(f"The scorer does not suit these labels: {error}") from error

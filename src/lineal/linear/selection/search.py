@@ -15,6 +15,15 @@ _NEGLIGIBLE = 3e-4
 _TYPICAL_SHARE, _TYPICAL_SHARE_WITH_CORNERS = 0.3, 1.0
 
 
+def find_scorer(scoring: Any) -> Any:
+    """A function of held-out scores, classes, labels and weights; None if accuracy and loss are enough."""
+    if scoring in ("auto", "accuracy"):
+        return None
+    from lineal.linear.selection.scoring import find  # It loads scikit-learn.
+
+    return find(scoring)
+
+
 def typical_reg(objective: Objective, n_examples: float) -> float:
     """A value that is usually within a factor of ten of the best, from the data's scale alone."""
     if objective.penalty.absolute:

@@ -9,13 +9,12 @@ import numpy as np
 from lineal import progress
 from lineal._support.out_of_core import allocate
 from lineal.linear.arrays import Array, cast, like, namespace, take, to_numpy
+from lineal.linear.examples import Examples
 from lineal.linear.objective import Scorer
 from lineal.linear.path import Path
 from lineal.linear.rows.blocks import Block, Rows
 from lineal.linear.selection.folds import Fold
 from lineal.linear.selection.results import CvResults
-from lineal.linear.selection.scoring import apply_scorer
-from lineal.linear.selection.splits import Splitter
 from lineal.linear.solvers.stopping import Goal
 
 # A search tries its values on as many folds as hold out this many examples. Values are compared on the same
@@ -34,10 +33,8 @@ class Outcome:
     #: For each held-out row: whether it is right (with several labels, the share that are), and its weight.
     hits: np.ndarray
     weights: np.ndarray
-    accuracy: float
-    loss: float
-    #: The scorer's figure, or the accuracy.
-    score: float
+    #: The accuracy, the mean loss, and the scorer's figure or else the accuracy again.
+    figures: tuple[float, float, float]
 
 
 class Trial:
@@ -46,7 +43,7 @@ class Trial:
     def __init__(self, reg: float, outcomes: list[Outcome]) -> None:
         self.reg, self.outcomes, self.gap = reg, outcomes, max(outcome.gap for outcome in outcomes)
         self.hits = np.concatenate([outcome.hits for outcome in outcomes])
-        figures = [(outcome.accuracy, outcome.loss, outcome.score) for outcome in outcomes]
+        figures = [outcome.figures for outcome in outcomes]
         self.figures = np.average(figures, axis=0, weights=[outcome.weights.sum() for outcome in outcomes])
         self.accuracy, self.loss, self.score = self.figures.round(12).tolist()
 
@@ -74,26 +71,30 @@ def _judge(scorer: Scorer, block: Block) -> tuple[np.ndarray, np.ndarray]:
     return to_numpy(hits), to_numpy(scorer.loss.evaluate(scores, labels)[0])
 
 
+def scores_of(rows: Rows, scorer: Scorer) -> np.ndarray:
+    """Of the rows that have weight."""
+    return np.concatenate([part for _, part in rows.map(partial(_locate, scorer))])
+
+
 class Validation:
-    """`open` some folds, `run` values on them, and `finish` with the chosen value on all the folds."""
+    """`run` tries values on some folds, or on `all_folds`. `finish` fits the chosen one on the rest."""
 
-    def __init__(self, splitter: Splitter, final: Path, folds: list[Fold], goal: Goal, scorer: Any) -> None:
-        self._splitter, self._final, self.folds, self._goal, self._scorer = (
-            splitter,
-            final,
-            folds,
-            goal,
-            scorer,
-        )
-        self.n_classes, self.multi_label = len(splitter.classes), splitter.labels.ndim == 2
-        self.n_train = float(np.mean([splitter.only(train).sum() for train, _ in folds]))
+    def __init__(
+        self,
+        examples: Examples,
+        final: Path,
+        folds: list[Fold],
+        goal: Goal,
+        scorer: Any,
+        advance: progress.Advance,
+        all_folds: bool,
+    ) -> None:
+        self._examples, self._final, self.folds, self._goal = examples, final, folds, goal
+        self._scorer, self._advance, self.multi_label = scorer, advance, examples.labels.ndim == 2
         self.trials: dict[float, Trial] = {}
-
-    def open(self, all_folds: bool, advance: progress.Advance) -> None:
-        held_out = np.cumsum([self._splitter.count(self._splitter.only(held)) for _, held in self.folds])
-        folds = self.folds if all_folds else self.folds[: np.searchsorted(held_out, _STEERING_EXAMPLES) + 1]
-        self._splits = [self._splitter.split(fold, self._final, len(folds)) for fold in folds]
-        self._advance = advance
+        held_out = np.cumsum([examples.count(examples.only(held)) for _, held in folds])
+        steering = folds if all_folds else folds[: np.searchsorted(held_out, _STEERING_EXAMPLES) + 1]
+        self._splits = [examples.split(fold, final, len(steering)) for fold in steering]
 
     def run(self, reg: float, max_iter: int | None = None) -> Trial:
         """Fit and measure the open folds. A value that was run before goes on from where it stopped."""
@@ -118,79 +119,66 @@ class Validation:
     def _fit(self, fold: Fold, path: Path, held: Rows, reg: float, goal: Goal) -> Outcome:
         with progress.reporting(None):
             solution = path.solve(reg, goal)
-        point, rows = cast(solution.point, held.template.dtype), np.flatnonzero(held.weights)
-        scorer, weights = (
-            path.objective.scorer(point),
-            self._splitter.weighed(self._splitter.only(fold[1]))[rows],
+        examples, rows = self._examples, np.flatnonzero(held.weights)
+        point, weights = (
+            cast(solution.point, held.template.dtype),
+            examples.weighed(examples.only(fold[1]))[rows],
         )
+        scorer = path.objective.scorer(point)
         hits, losses = map(np.concatenate, zip(*held.map(partial(_judge, scorer)), strict=True))
         # A row whose class the fold never saw is wrong at every value, and its loss says nothing.
-        losses = losses * self._known(path, rows)
-        score = accuracy = float(np.average(hits, weights=weights))
+        accuracy, loss = np.average([hits, losses * self._known(path, rows)], axis=1, weights=weights)
+        score = accuracy
         if self._scorer:
-            scores = np.concatenate([part for _, part in held.map(partial(_locate, scorer))])
-            score = apply_scorer(self._scorer, scores, self._splitter.classes, held.labels[rows], weights)
+            score = self._scorer(scores_of(held, scorer), examples.classes, examples.y[rows], weights)
         self._advance(1)
         cut_short = bool(solution.shortfall) and solution.history.iterations >= goal.max_iter
-        loss = float(np.average(losses, weights=weights))
-        return Outcome(point, solution.gap, cut_short, hits, weights, accuracy, loss, score)
+        return Outcome(point, solution.gap, cut_short, hits, weights, (accuracy, loss, score))
 
     def _known(self, path: Path, rows: np.ndarray) -> Any:
-        return self.multi_label or ~path.objective.rows.absent[self._splitter.labels[rows]]
+        return self.multi_label or ~path.objective.rows.absent[self._examples.labels[rows]]
 
     def standard_error(self, one: Trial, other: Trial) -> float:
         """Of the difference in accuracy on the same rows. Rows of one group count as one example."""
         weights = np.concatenate([outcome.weights for outcome in one.outcomes])
         difference = (one.hits - other.hits) * weights / weights.sum()
-        if (groups := self._splitter.group_numbers) is None:
-            return float(np.sqrt(np.abs(difference).sum() / self._splitter.count(weights)))
+        if (groups := self._examples.members) is None:
+            return float(np.sqrt(np.abs(difference).sum() / self._examples.count(weights)))
         members = np.concatenate([groups[held.weights > 0] for _, held in self._splits])
         return float(np.linalg.norm(np.bincount(members, difference)))
 
-    def finish(self, reg: float) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's scores from the first fold that held it out, or NaN; and whether it knew the class.
+    def finish(self, reg: float, regs: list[float]) -> tuple[np.ndarray, np.ndarray, CvResults]:
+        """Each row's scores from the first fold to hold it out, whether that knew its class, and the table.
 
         The final path is left at the mean of the folds' fits, which is close to its own answer.
         """
-        outcomes, rows = list(self.trials[reg].outcomes), self._final.objective.rows
-        scores = allocate((rows.shape[0], self.n_classes), to_numpy(rows.template).dtype, rows.mapped)
+        outcomes, final = list(self.trials[reg].outcomes), self._final
+        rows, starts = final.objective.rows, []
+        scores = allocate((rows.shape[0], rows.n_classes), to_numpy(rows.template).dtype, rows.mapped)
         scores.fill(np.nan)
-        scored, known, starts = np.zeros(len(scores), bool), np.zeros(len(scores), bool), []
+        scored, known = np.zeros((2, len(scores)), bool)
         for index, fold in enumerate(self.folds):
-            path, held = self._splits.pop(0) if self._splits else self._splitter.split(fold, self._final, 1)
+            path, held = self._splits.pop(0) if self._splits else self._examples.split(fold, final, 1)
             if index == len(outcomes):
                 outcomes.append(self._fit(fold, path, held, reg, self._goal))
             for places, part in held.map(partial(_locate, path.objective.scorer(outcomes[index].point))):
                 new = places[~scored[places]]
                 scores[new], known[new], scored[new] = part[~scored[places]], self._known(path, new), True
-            if (
-                path.objective.spectrum is self._final.objective.spectrum
-                and (path.objective.rows.absent == rows.absent).all()
-            ):
+            same_rows = path.objective.spectrum is final.objective.spectrum
+            if same_rows and (path.objective.rows.absent == rows.absent).all():
                 starts.append(outcomes[index].point)
-        if starts and self._final.settings.solver == "auto":
-            self._final.start = sum(starts) / len(starts)
-        self._chosen = Trial(reg, outcomes)
-        return scores, known
+        if starts and final.settings.solver == "auto":
+            final.start = sum(starts) / len(starts)
+        return scores, known, self._tabulate(regs, Trial(reg, outcomes))
 
-    def results(self, regs: list[float]) -> CvResults:
+    def _tabulate(self, regs: list[float], chosen: Trial) -> CvResults:
         """A value that was tried on only some folds gets the chosen value's mean, plus its lead on those."""
-        chosen = self._chosen
         shift = chosen.figures - self.trials[chosen.reg].figures
         means, by_fold = np.full((len(regs), 3), np.nan), np.full((len(regs), len(self.folds)), np.nan)
         for row, reg in enumerate(regs):
             if trial := self.trials.get(reg):
-                outcomes = (chosen if reg == chosen.reg else trial).outcomes
-                means[row], by_fold[row, : len(outcomes)] = (
-                    trial.figures + shift,
-                    [o.accuracy for o in outcomes],
-                )
-        return tabulate(regs, means, by_fold, self._scorer is not None)
-
-
-def tabulate(regs: list[float], means: np.ndarray, by_fold: np.ndarray, with_score: bool) -> CvResults:
-    accuracy, loss, score = means.T
-    spread = by_fold.std(axis=1) if by_fold.size else accuracy
-    columns = {"mean_accuracy": accuracy.clip(0, 1), "std_accuracy": spread, "mean_loss": loss.clip(0)}
-    extra = {"mean_score": score} if with_score else {}
-    return CvResults({"reg": np.array(regs), **columns, **extra, "fold_accuracy": by_fold})
+                accuracies = [
+                    outcome.figures[0] for outcome in (chosen if reg == chosen.reg else trial).outcomes
+                ]
+                means[row], by_fold[row, : len(accuracies)] = trial.figures + shift, accuracies
+        return CvResults.of(regs, means, by_fold, self._scorer is not None)

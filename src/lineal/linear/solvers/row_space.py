@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from lineal._support.parallel import map_blocks, slices
 from lineal.linear.arrays import Array, cast, like, namespace, to_numpy, total
@@ -63,6 +62,8 @@ class RowSpace:
 
     def lift(self, solution: Solution, whole: Objective, goal: Goal) -> Solution:
         """The same model on the original features. If it fails its proof there, the solve goes on."""
+        from scipy.linalg import solve_triangular
+
         at = solution.witness
         assert solution.proof is not None and at is not None
         coef, intercept = self.reduced.coefficients(solution.point)
