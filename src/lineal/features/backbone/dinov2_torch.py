@@ -26,7 +26,7 @@ def dinov2_runner(folder: Path, framing: Framing, pooling: Pooling, device: str)
     blocks = [EncoderBlock(*map(moved, block)) for block in read.blocks]
     token = torch.tensor(read.class_token, device=where)
     model = Dinov2(read.patch, read.heads, read.epsilon, token, moved(read.patches), blocks, moved(read.norm))
-    return TorchRunner(partial(_dinov2, model, pooling), framing.apply, framing.min_side, where)
+    return TorchRunner(partial(_dinov2, model, pooling), framing.apply, framing, where)
 
 
 def _dinov2(model: Dinov2, pooling: Pooling, images: Any) -> Any:

@@ -76,12 +76,15 @@ class Framing:
         keeps_shape = isinstance(self.resize, int)
         return replace(self, size=size, resize=max(width, height) if keeps_shape else (width, height))
 
+    def resized(self, size: tuple[int, int]) -> tuple[int, int]:
+        """The (width, height) of an image of `size` before the crop."""
+        if isinstance(self.resize, tuple):
+            return self.resize
+        return size[0] * self.resize // min(size), size[1] * self.resize // min(size)
+
     def apply(self, image: Image.Image) -> Image.Image:
         """The pixels that the `transformers` image processors give."""
-        if isinstance(self.resize, tuple):
-            width, height = self.resize
-        else:
-            width, height = (side * self.resize // min(image.size) for side in image.size)
+        width, height = self.resized(image.size)
         left, top = (width - self.size[0]) // 2, (height - self.size[1]) // 2
         box = left, top, left + self.size[0], top + self.size[1]
         resample = Image.Resampling[self.resample.upper()]

@@ -79,7 +79,7 @@ class Module:
             )
         where = torch_device(device)
         forward = partial(_features, self.module.to(where), self.pooling)
-        return TorchRunner(forward, self._prepare, self.framing.min_side, where, self.module)
+        return TorchRunner(forward, self._prepare, self.framing, where, self.module)
 
     def _prepare(self, image: Image.Image) -> np.ndarray:
         mean, std = self.normalization.per_channel(3)

@@ -20,6 +20,7 @@ NO_FOLDER = os.devnull
 class Runner(Protocol):
     """A loaded network. Both methods are called from many threads at once."""
 
+    framing: Framing
     min_side: int
     batch_size: int
 
@@ -34,13 +35,13 @@ class GraphRunner:
     batch_size = 1
 
     def __init__(self, name: str, graph: bytes, framing: Framing, precision: str) -> None:
-        self._name, self._framing = name, framing
+        self._name, self.framing = name, framing
         self.min_side = framing.min_side * DECODE_MARGIN[precision]
         with explained(name):
             self._session = open_session(graph)
 
     def prepare(self, image: Image.Image) -> np.ndarray:
-        return np.asarray(self._framing.apply(image))
+        return np.asarray(self.framing.apply(image))
 
     def compute(self, batch: Sequence[np.ndarray]) -> np.ndarray:
         with explained(self._name):

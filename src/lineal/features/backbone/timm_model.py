@@ -11,7 +11,7 @@ import xxhash
 from lineal.data.dataset import Recipe
 from lineal.errors import LinealError, import_extra
 from lineal.features.backbone import local_files, store
-from lineal.features.backbone.framing import Framing, View
+from lineal.features.backbone.framing import MAX_SIDE, Framing, View
 from lineal.features.backbone.pooling import Pooling
 from lineal.features.backbone.torch_runner import TorchRunner, check_multiple, loading, torch_device
 
@@ -49,8 +49,9 @@ class Timm:
             config = _configure(model, timm.data.resolve_model_data_config(model), self.view)
             digest = _digest(model, config)
             forward = model if self.pooling.is_default else partial(_pooled, model, self.pooling)
-            side = round(max(config["input_size"]) / config["crop_pct"])
-            runner = TorchRunner(forward, timm.data.create_transform(**config), side, where, model.to(where))
+            runner = TorchRunner(
+                forward, timm.data.create_transform(**config), _framing(config), where, model.to(where)
+            )
             runner.try_out()
         if self.digest not in (None, digest):
             raise LinealError(
@@ -102,6 +103,13 @@ def _configure(model: Any, config: dict[str, Any], view: View) -> dict[str, Any]
         # timm resizes to floor(side / crop_pct); the half keeps rounding from costing a pixel.
         config["crop_pct"], config["crop_mode"] = side / (view.resize + 0.5), "center"
     return config
+
+
+def _framing(config: dict[str, Any]) -> Framing:
+    """What timm's transform does, to within a pixel."""
+    _, height, width = config["input_size"]
+    wide, high = (min(max(round(side / config["crop_pct"]), side), MAX_SIDE) for side in (width, height))
+    return Framing((width, height), max(wide, high) if config["crop_mode"] == "center" else (wide, high))
 
 
 def _digest(model: Any, config: dict[str, Any]) -> str:

@@ -10,21 +10,24 @@ import numpy as np
 from PIL import Image
 
 from lineal.errors import LinealError, import_extra
+from lineal.features.backbone.framing import Framing
 from lineal.features.backbone.runtime import DECODE_MARGIN
 
 
 class TorchRunner:
     """Threads prepare images side by side, and take turns at the network, which has the device to itself.
 
-    `forward` takes a stack of what `prepare` gives. `module` holds the layers that it calls, if it has any.
+    `forward` takes a stack of what `prepare` gives, and calls the layers of `module`, if it has any.
+    `framing` says which part of a picture `prepare` keeps.
     """
 
     def __init__(
-        self, forward: Callable, prepare: Callable, min_side: int, device: Any, module: Any = None
+        self, forward: Callable, prepare: Callable, framing: Framing, device: Any, module: Any = None
     ) -> None:
         self.forward, self._prepare, self.device, self.module = forward, prepare, device, module
         self.turn = threading.Lock()
-        self.min_side = min_side * DECODE_MARGIN["float32"]
+        self.framing = framing
+        self.min_side = framing.min_side * DECODE_MARGIN["float32"]
         self.batch_size = 8 if device.type == "cpu" else 64
 
     def prepare(self, image: Image.Image) -> np.ndarray:

@@ -3,7 +3,7 @@
 import inspect
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
@@ -47,11 +47,11 @@ class Transformers:
         where = torch_device(device)
         with loading(self), _quietly(transformers):
             model, processor, has_pooler = self._load(transformers)
-            prepare, side = processing(processor, self.view)
+            prepare, framing = processing(processor, self.view)
             if self.view.size:
                 check_multiple(self.view.size, getattr(model.config, "patch_size", None))
             forward = partial(features_of, model.eval().to(where), self.pooling, has_pooler)
-            runner = TorchRunner(forward, prepare, side, where, model)
+            runner = TorchRunner(forward, prepare, framing, where, model)
             runner.try_out()
         return runner
 
@@ -100,23 +100,24 @@ def _quietly(transformers: Any) -> Iterator[None]:
             bars.enable_progress_bar()
 
 
-def processing(processor: Any, view: View) -> tuple[Callable[[Image.Image], Any], int]:
-    """From a picture to the model's input, and the longest side that the picture is resized to."""
+def processing(processor: Any, view: View) -> tuple[Callable[[Image.Image], Any], Framing]:
+    """From a picture to the model's input, and which part of the picture that shows."""
 
     def pixels(image: Image.Image, **steps: bool) -> Any:
         return processor(images=[image], return_tensors="pt", **steps)["pixel_values"][0]
 
     *_, height, width = pixels(Image.new("RGB", (256, 256))).shape
+    resample = FILTERS.get(getattr(processor, "resample", 3), "bicubic")
+    own = Framing((width, height), (width, height), resample)
     if view == View(crop=True):
-        return pixels, max(width, height)
+        with suppress(LinealError, KeyError):  # the processor does the work, so its steps need not be known
+            own = follow(processor.to_dict())[0]
+        return pixels, own
     if view.crop and view.resize is None:
         own = follow(processor.to_dict())[0]
-    else:
-        resample = FILTERS.get(getattr(processor, "resample", 3), "bicubic")
-        own = Framing((width, height), (width, height), resample)
     framing = own.changed(view)
     crop = {"do_center_crop": False} if getattr(processor, "do_center_crop", False) else {}
-    return lambda image: pixels(framing.apply(image), do_resize=False, **crop), framing.min_side
+    return lambda image: pixels(framing.apply(image), do_resize=False, **crop), framing
 
 
 def features_of(model: Any, pooling: Pooling, has_pooler: bool, images: Any) -> Any:
