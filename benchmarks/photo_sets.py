@@ -1,11 +1,17 @@
-"""Four real photo sets as class folders, with and without altered copies of each photo."""
+"""Four real photo sets as class folders, with and without altered copies of each photo.
 
+The folders are built once, in $LINEAL_BENCHMARK_PHOTOS or else in the cache folder.
+"""
+
+import os
 import shutil
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from PIL import Image, ImageEnhance, ImageOps
+
+from lineal._support.files import cache_dir
 
 SETS = ("flowers", "scenes", "steel", "solar")
 MOST_SHOTS, TEST_SHOTS = 100, 40
@@ -54,8 +60,9 @@ COPIES: dict[str, list[tuple[Callable[[Image.Image], Image.Image], int]]] = {
 }
 
 
-def folder(data: Path, scratch: Path, name: str, kind: str, shots: int = MOST_SHOTS) -> Path:
+def folder(data: Path, name: str, kind: str, shots: int = MOST_SHOTS) -> Path:
     """`kind` is "test" or a key of COPIES. `7.jpg` has the copies `7-0.jpg`, `7-1.jpg` and so on."""
+    scratch = Path(os.environ.get("LINEAL_BENCHMARK_PHOTOS") or cache_dir() / "photo-sets")
     root = scratch / (f"{name}-test" if kind == "test" else f"{name}-{kind}-{shots}")
     if root.exists():
         return root

@@ -78,7 +78,9 @@ def test_other_features_stay_outside_and_it_says_so(tmp_path):
     result = model.export(tmp_path / "m.onnx")
     assert not result.features_inside
     assert "classifier alone" in str(result)
-    (found,) = opened(result.path).run(None, {"features": model.representation_.transform(TRAINING)})
+    (found,) = opened(result.path).run(
+        ["probabilities"], {"features": model.representation_.transform(TRAINING)}
+    )
     np.testing.assert_allclose(found, model.predict_proba(TRAINING), atol=1e-5)
 
 

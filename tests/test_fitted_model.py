@@ -43,11 +43,11 @@ def test_the_search_is_a_table_also_after_saving(blobs, tmp_path):
 
 
 def test_the_facade_has_the_defaults_of_the_settings():
-    assert ImageClassifier().get_params() == vars(TrainingSettings())
+    assert ImageClassifier().get_params() | {"find_copies": True} == vars(TrainingSettings())
 
 
 def test_a_pickle_and_a_report_hold_no_row_or_private_folder(tmp_path):
-    photos = write_folder(tmp_path / "private" / "photos", 100)
+    photos = write_folder(tmp_path / "private" / "photos", 300)
     others = write_folder(tmp_path / "confidential", 2, seed=1)
     for folder in (photos, others):
         (folder / "red" / f"empty-{len(folder.name)}.png").touch()

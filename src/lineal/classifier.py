@@ -16,7 +16,7 @@ from lineal.features.choices import features_for
 from lineal.linear.selection.results import CvResults
 from lineal.model.file import read_model, write_model
 from lineal.model.fitted import Model
-from lineal.model.prediction import score_inputs
+from lineal.model.prediction import Record, classify, score_inputs
 from lineal.preprocessing.estimator import Preprocessor
 from lineal.training.fitting import train
 from lineal.training.metrics import Evaluation, Scored
@@ -134,11 +134,12 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):
         """Train on a path or name, or on images (or a 2-D array of features) with their `labels`.
 
         `val` and `test` are each a path, an (images, labels) pair or a fraction of the training images. Rows
-        that share a value in `groups` stay in one fold and on one side of a fraction, as identical images do;
-        it may also name a table's column, or be "folder" or "none". `label_column` and `images` say which
-        column of a table has the labels, and which folder has its images.
+        that share a value in `groups` stay in one fold and on one side of a fraction, as near-copies do. It
+        may also name a table's column, be "folder", or be "none" to keep only identical images together.
+        `label_column` and `images` say which column of a table has the labels, and which folder its images.
         """
         params = self.get_params(deep=False) | {"features": features_for(data, self.features)}
+        params["find_copies"] = not (isinstance(groups, str) and groups == "none")
         settings, options = TrainingSettings(**params), {"label_column": label_column, "images": images}
         columns = _column_names(data, val, test)
         named, groups = (groups, None) if isinstance(groups, str) else (None, groups)
@@ -154,6 +155,16 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):
         """The class of each image, or of each row of features. An unreadable image raises `DataError`."""
         winners = self._scores(images).argmax(axis=1)
         return self.classes_[winners]
+
+    def classify(
+        self, images: Any, *, top: int = 1, reject: bool = True, accuracy: float | None = None
+    ) -> list[Record]:
+        """The records of `lineal predict --json`. Unlike `predict`, it may decline to name a class.
+
+        An image's `status` is "foreign" if it is unlike the training images, and "unsure" below the
+        confidence at which held-out accuracy reached `accuracy`. Its `label` is then None.
+        """
+        return classify(self._fitted(images), images, top, self.cache, reject=reject, accuracy=accuracy)
 
     def predict_proba(self, images: Any) -> np.ndarray:
         """Probabilities, (n, K), in the order of `classes_`."""

@@ -276,3 +276,46 @@ def test_features_to_predict_need_no_labels(lineal, blobs, name):
     np.savez("rows.npz", X=X[:6])
     rows = json.loads(lineal(f"predict blobs.safetensors {name} --json").out)
     assert [row["label"] for row in rows] == model.predict(name).tolist() == y[:6].tolist()
+
+
+def test_photos_are_sorted_once_with_the_foreign_and_unreadable_apart(lineal):
+    write_folder(Path("new"), 1, colours={"other": (0, 0, 0)})
+    Path("new/broken.png").write_bytes(b"no picture")
+    line = "predict trained.safetensors new --sort new/sorted"
+    assert "Copied 8 images into" in lineal(line).out
+    found = {path.parent.name + "/" + path.name for path in Path("new/sorted").glob("*/*")}
+    genuine = {"/".join(path.parts[1:]) for colour in COLOURS for path in Path("new", colour).iterdir()}
+    assert found == genuine | {"_foreign/000.png", "_unreadable/broken.png"}
+    before, again = files(), lineal(line)
+    assert "Copied 0 images" in again.out and "(and 2 already there)" in again.out
+    assert files() == before
+
+
+def test_a_foreign_photo_has_no_label_in_any_form(lineal):
+    write_folder(Path(), 1, colours={"other": (0, 0, 0)})
+    line = "predict trained.safetensors other"
+    assert "none of these; closest: " in lineal(line).out
+    (record,) = json.loads(lineal(f"{line} --json").out)
+    (row,) = csv.DictReader(io.StringIO(lineal(f"{line} --csv").out))
+    assert (record["status"], record["label"], row["status"], row["label"]) == (
+        "foreign",
+        None,
+        "foreign",
+        "",
+    )
+    assert json.loads(lineal(f"{line} --json --no-reject").out)[0]["label"] == record["top"][0]["label"]
+
+
+def test_an_accuracy_is_promised_only_where_the_data_supports_it(lineal):
+    lineal(f"train photos {QUICK}")
+    assert "expect 100% to have it" in lineal("predict model.safetensors new --accuracy 0.8").err
+    status, _, err = lineal("predict model.safetensors new --accuracy 0.99 --sort sorted")
+    assert (status, Path("sorted").exists()) == (1, False)
+    assert "only 88.4% at most" in err
+
+
+def test_train_names_a_wrong_label(lineal):
+    Path("photos/red/020.png").rename("photos/blue/020.png")
+    (suspect,) = json.loads(lineal(f"train photos {QUICK} --json").out)["suspects"]
+    assert (Path(suspect["path"]).name, suspect["label"], suspect["predicted"]) == ("020.png", "blue", "red")
+    assert "Suspect labels: 1," in lineal(f"train photos {QUICK}").out

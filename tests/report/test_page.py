@@ -34,7 +34,8 @@ def table(page, name):
 def test_every_section_is_there_and_names_stay_text(visit, report, pixel_model):
     page = visit(report)
     assert sections(page) == {
-        *("results", "mistakes", "suspects", "visual", "geometric", "algebraic", "robustness", "training")
+        *("results", "mistakes", "suspects", "visual", "geometric", "algebraic", "robustness", "training"),
+        "reliability",
     }
     assert page.locator("script, [onerror]").count() == 0
     assert page.locator("#visual > div figcaption").all_inner_texts() == pixel_model.classes_.tolist()
@@ -60,7 +61,7 @@ def test_a_loaded_model_on_new_images(visit, photos, tmp_path):
     with pytest.warns(LinealWarning):
         load(tmp_path / "model").report(tmp_path / "report.html", new)
     page = visit(tmp_path / "report.html")
-    assert sections(page) == {"results", "mistakes", "visual", "geometric", "algebraic", "training"}
+    assert sections(page) == {"results", "reliability", "mistakes", "visual", "geometric", "algebraic", "training"}
     assert page.inner_text(".alert").startswith("30 of these are also training images")
     assert table(page, "classes")[-1][:3] == [second.name, "0", "–"]  # noqa: RUF001
     assert table(page, "skipped")[0][0] == f"{first.name}/empty.jpg"

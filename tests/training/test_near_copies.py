@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from sklearn.datasets import load_breast_cancer, load_digits, load_iris, make_blobs
 from sklearn.metrics import adjusted_rand_score
 
-from lineal.training.near_copies import has_near_copy, join_groups, near_copy_groups
+from lineal.training.near_copies import join_groups, near_copy_groups
 
 
 def photos(n, width, seed=0):
@@ -32,6 +32,12 @@ def test_a_tight_class_of_few_rows_is_not_a_burst(shots, n_classes, width, seed)
     assert len(set(near_copy_groups(X, y))) == len(X)
 
 
+def test_a_wrong_label_does_not_make_a_burst_of_its_class():
+    X, y = make_blobs(45, 150, centers=3, cluster_std=0.1, random_state=0)
+    y[0] = (y[0] + 1) % 3
+    assert len(set(near_copy_groups(X, y))) == len(X)
+
+
 @pytest.mark.parametrize("load", [load_digits, load_iris, load_breast_cancer])
 def test_tables_of_few_dimensions_keep_their_rows_apart(load):
     X, y = load(return_X_y=True)
@@ -40,12 +46,6 @@ def test_tables_of_few_dimensions_keep_their_rows_apart(load):
 
 def test_rows_that_are_all_the_same_do_no_harm():
     assert near_copy_groups(np.ones((50, 8), np.float16)).shape == (50,)
-
-
-def test_test_rows_are_matched_to_training_rows():
-    X, _ = photos(150, 100)
-    test = np.concatenate([jittered(X[:10]), X[100:]])
-    assert np.flatnonzero(has_near_copy(test, X[:100])).tolist() == list(range(10))
 
 
 def test_joined_groups_follow_chains():

@@ -1,15 +1,25 @@
-"""The rows that `lineal predict` prints, as text, CSV or JSON."""
+"""The rows that `lineal predict` prints, as text, CSV or JSON, and the folders that it sorts them into."""
 
 import csv
 import json
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
-from lineal._support.text import plain
-from lineal.model.prediction import Record
+from lineal._support.cells import escaped
+from lineal._support.files import require_writable
+from lineal._support.text import counted, plain
+from lineal.data.feature_file import holds_features
+from lineal.data.formats import has_image_suffix
+from lineal.errors import LinealError, warn
+from lineal.model.fitted import Model
+from lineal.model.prediction import Record, unsupported
+from lineal.model.sorting import OTHER_FOLDERS, folder_names, sort_photos
 
 _WIDEST_COLUMN = 48
+_PREFIXES = {"ok": "", "unsure": "unsure; closest: ", "foreign": "none of these; closest: "}
 
 
 def print_predictions(rows: Sequence[Record], top: int, form: str) -> None:
@@ -21,12 +31,58 @@ def print_predictions(rows: Sequence[Record], top: int, form: str) -> None:
         print(*_lines(rows), sep="\n")
 
 
+def print_shares(model: Model, rows: Sequence[Record], accuracy: float | None) -> None:
+    """How many images were accepted, and how many were to be expected."""
+    if accuracy is not None and (cutoff := model.cutoff(accuracy)):
+        accepted = sum(row.get("status") == "ok" for row in rows)
+        sys.stdout.flush()
+        print(
+            f"Accepted {accepted:,} of {counted(len(rows), 'image')}. An accuracy of {100 * accuracy:g}% "
+            f"takes a confidence of {cutoff.confidence:.1%} or more; by the held-out images, expect "
+            f"{cutoff.share:.0%} to have it.",
+            file=sys.stderr,
+        )
+
+
+def check_sorting(model: Model, paths: Sequence[str], folder: Path, accuracy: float | None) -> None:
+    """Refuse, before any image is read, what would sort nothing."""
+    first = Path(paths[0])
+    if len(paths) == 1 and (holds_features(first) or (first.is_file() and not has_image_suffix(paths[0]))):
+        raise LinealError(f"--sort takes image files and folders of them, and {first} is neither.")
+    if accuracy is not None and model.cutoff(accuracy) is None:
+        raise LinealError(f"{unsupported(model, accuracy)} Nothing was sorted.")
+    if folder.exists() and not folder.is_dir():
+        raise LinealError(f"--sort needs a folder, and {folder} is a file.")
+    folder.mkdir(parents=True, exist_ok=True)
+    require_writable(folder)
+
+
+def sort_records(
+    model: Model, rows: list[Record], paths: Sequence[str], folder: Path, link: bool, form: str
+) -> list[Record]:
+    """Sort the images, and print the counts. Returns `rows` without the copies that earlier runs made."""
+    classes, root = model.classes.tolist(), folder.resolve()
+    names = [*folder_names(classes).values(), *OTHER_FOLDERS.values()]
+    if any(root.is_relative_to(Path(path).resolve()) for path in paths):
+        places = {root / name for name in names}
+        rows = [row for row in rows if Path(row["path"]).parent.resolve() not in places]
+    photos = [(row["path"], row.get("status", "unreadable"), row.get("label")) for row in rows]
+    result, stream = sort_photos(photos, classes, folder, link), sys.stdout if form == "text" else sys.stderr
+    for name, reason in result.failed:
+        warn(f"Did not sort {name}: {reason}.")
+    totals: Counter[str] = result.added + result.present
+    added = counted(result.added.total(), "image")
+    print(f"{'Linked' if link else 'Copied'} {added} into {plain(folder)}", file=stream)
+    width = max(map(len, totals), default=0)
+    for name in filter(totals.get, names):
+        earlier = f"  (and {result.present[name]:,} already there)" if result.present[name] else ""
+        print(f"  {plain(name):{width}}  {result.added[name]:6,}{earlier}", file=stream)
+    return rows
+
+
 def cell(value: object) -> str:
     """`value` as a CSV cell that a spreadsheet will not run as a formula."""
-    text = plain(value)
-    formula = text.lstrip().startswith(("=", "+", "-", "@")) and not re.fullmatch(r"-\d+(\.\d+)?", text)
-    # Some spreadsheets split at semicolons, whatever the file's own separator is.
-    return re.sub(r""";(?=[\s"]*[=+\-@])""", ";'", f"'{text}" if formula else text)
+    return escaped(plain(value))
 
 
 def _chance(answer: Record, form: str, most: float = 1.0) -> str:
@@ -35,10 +91,14 @@ def _chance(answer: Record, form: str, most: float = 1.0) -> str:
 
 def _table(rows: Iterable[Record], top: int) -> Iterator[list[str]]:
     endings = ["", *(f"_{place}" for place in range(2, top + 1))]
-    yield ["path", *(name + ending for ending in endings for name in ("label", "probability")), "error"]
+    ranked = [name + ending for ending in endings for name in ("label", "probability")]
+    yield ["path", *ranked, "error", "status"]
     for row in rows:
         answers = [text for t in row.get("top", ()) for text in (cell(t["label"]), _chance(t, ".6f"))]
-        yield [cell(row["path"]), *(answers or [""] * 2 * top), cell(row.get("error", ""))]
+        answers = answers or [""] * 2 * top
+        if row.get("status") != "ok":
+            answers[0] = ""
+        yield [cell(row["path"]), *answers, cell(row.get("error", "")), row.get("status", "")]
 
 
 def _lines(rows: Sequence[Record]) -> Iterator[str]:
@@ -46,4 +106,5 @@ def _lines(rows: Sequence[Record]) -> Iterator[str]:
     width = min(max(len(plain(row["path"])) for row in rows), _WIDEST_COLUMN)
     for row in rows:
         answers = ", ".join(f"{t['label']} {_chance(t, '.1%', 0.999)}" for t in row.get("top", ()))
-        yield f"{plain(row['path']):{width}}  {plain(answers or 'error: ' + row['error'])}"
+        text = _PREFIXES[row["status"]] + answers if answers else f"error: {row['error']}"
+        yield f"{plain(row['path']):{width}}  {plain(text)}"

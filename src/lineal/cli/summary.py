@@ -19,6 +19,8 @@ from lineal.cli.terminal import quoted
 from lineal.features.choices import names_of
 from lineal.features.recipes import to_recipe
 from lineal.model.fitted import FitRecord, Model
+from lineal.model.prediction import warn_if_most_are_foreign
+from lineal.report.suspects import find_suspects
 from lineal.training.metrics import Evaluation, skipped_json
 from lineal.training.results import TrainingResult
 from lineal.training.samples import warn_of_skipped
@@ -40,11 +42,12 @@ def show_training(result: TrainingResult, path: Path, earlier: Path | None) -> N
     """`earlier` is a model that was kept, so that this one had to take another name."""
     model = result.model
     _say(f"Trained on {model.record.n_train:,} images of {len(model.classes):,} classes", "bold")
-    _show_table(None, list(_facts(model, result.validation is not None)), "<<")
+    _show_table(None, list(_facts(model, result.validation is not None)) + list(_groups(result)), "<<")
     if measured := [figures for figures in (result.validation, result.test) if figures]:
         _show_results(measured, _notes(result))
     else:
-        _say("\nNo image was held out, so the accuracy is unknown.")
+        _say("\nNo image was held out, so the accuracy is unknown and the probabilities are unchecked.")
+    _show_suspects(result)
     _show_skipped(result.skipped)
     _say(f"\nSaved {plain(path)}", "bold")
     if earlier:
@@ -99,6 +102,17 @@ def _training_json(result: TrainingResult, path: Path) -> dict[str, Any]:
         "temperature": _numbers(model.temperature),
         "cv_results": {name: _numbers(values) for name, values in record.cv_results.items()},
         "skipped": skipped_json(result.skipped),
+        "groups": result.grouping.n_given,
+        "near_copies": result.grouping.near_copies,
+        "suspects": [
+            {
+                "path": case.name,
+                "label": case.label,
+                "predicted": case.predicted,
+                "probability": _numbers(case.probability),
+            }
+            for case in find_suspects(result)
+        ],
         "validation": result.validation and result.validation.to_json(),
         "test": result.test and result.test.to_json(),
     }
@@ -149,9 +163,24 @@ def _facts(model: Model, is_validated: bool) -> Iterator[list[str]]:
     yield ["Objective", f"{record.objective:.6g}, {certificate(record.objective, record.gap)}"]
 
 
+def _groups(result: TrainingResult) -> Iterator[list[str]]:
+    grouping = result.grouping
+    if grouping.n_given is not None:
+        yield ["Groups", f"{grouping.n_given:,} as given, each held out as a whole"]
+    if grouping.near_copies:
+        yield ["Near-copies", f"{counted(grouping.near_copies, 'image')}, held out with those they resemble"]
+
+
+def _show_suspects(result: TrainingResult) -> None:
+    if suspects := find_suspects(result):
+        _say(f"\nSuspect labels: {len(suspects):,}, such as {plain(suspects[0].name)}", "yellow")
+        fixing = ", and `lineal label` helps to fix them" if suspects[0].image is not None else ""
+        _say(f"  --json lists them, --report shows them{fixing}.", "dim")
+
+
 def _notes(result: TrainingResult) -> list[str]:
     if result.test is not None:
-        return ["The test images played no part in training or in choosing reg."] * (not result.test.copies)
+        return ["The test images played no part in training or in choosing reg."] * (not result.test.overlap)
     if result.model.record.settings["reg"] == "auto":
         return ["These images also chose reg. For an independent figure, add --test."]
     return []
@@ -160,7 +189,7 @@ def _notes(result: TrainingResult) -> list[str]:
 def _show_results(results: Sequence[Evaluation], notes: Sequence[str]) -> None:
     """Overall figures for each of `results`, and the classes of the last."""
     rows = []
-    for r in results:
+    for r in (part for whole in results for part in (whole, whole.without_overlap) if part):
         top1, low, high, top5, error = (f"{x:.1%}" for x in (r.top1, *r.top1_interval, r.top5, r.error_rate))
         rows.append([r.source, f"{r.n:,}", top1, f"{low} to {high}", top5, error])
     _say("\nAccuracy", "bold")
@@ -170,10 +199,29 @@ def _show_results(results: Sequence[Evaluation], notes: Sequence[str]) -> None:
     for note in notes:
         _say(f"  {note}", "dim")
     for result in results:
-        if result.copies:
-            copies = counted(result.copies, "training image")
-            _say(f"  Inflated: the {result.source} includes {copies}.", "yellow")
+        _show_caveats(result)
+    if (confidence := results[-1].mean_confidence) is not None:
+        _say(
+            f"  Mean confidence {confidence:.1%}; calibration error {results[-1].calibration_error:.1%}.",
+            "dim",
+        )
     _show_classes(results[-1])
+
+
+def _show_caveats(result: Evaluation) -> None:
+    if result.copies:
+        _say(
+            f"  Inflated: the {result.source} includes {counted(result.copies, 'training image')}.", "yellow"
+        )
+    if near := result.overlap - result.copies:
+        _say(
+            f"  Overlap: the {result.source} includes {counted(near, 'image')} with a near-copy, or a group "
+            "in common, in the training set.",
+            "yellow",
+        )
+    if result.rejected is not None:
+        _say(f"  Rejected as none of the classes: {result.rejected:.1%} of the {result.source}.", "dim")
+        warn_if_most_are_foreign(result.rejected)
 
 
 def _show_classes(result: Evaluation) -> None:

@@ -20,6 +20,7 @@ from lineal.features.backbone.networks import GraphNetwork
 from lineal.features.backbone.runtime import explained, open_session
 from lineal.features.pixels import Pixels
 from lineal.model.fitted import Model
+from lineal.model.rejection import Rejection
 
 ANTIALIAS_OPSET = 18
 # Pillow's grey is (r, g, b) @ LUMA / 65536, rounded. Float32 holds these sums exactly.
@@ -109,6 +110,8 @@ def _whole_model(model: Model, framing: Framing) -> Builder:
         features = op.include(_with_antialias(representation.network()), pixels, "features")
     probabilities = _probabilities(op, features, model, np.float32)
     op.output("probabilities", op("Reshape", probabilities, [-1]), [len(model.classes)])
+    if model.rejection:
+        op.output("foreign", op("Squeeze", _foreign(op, features, model.rejection)), [])
     return op
 
 
@@ -118,7 +121,18 @@ def _classifier_alone(model: Model, length: int) -> Builder:
     features = op("Cast", op.input("features", FLOAT, ["n", length]), to=onnx.TensorProto.DOUBLE)
     probabilities = op("Cast", _probabilities(op, features, model, np.float64), to=FLOAT)
     op.output("probabilities", probabilities, ["n", len(model.classes)])
+    if model.rejection:
+        op.output("foreign", op("Reshape", _foreign(op, "features", model.rejection), [-1]), ["n"])
     return op
+
+
+def _foreign(op: Builder, features: str, rejection: Rejection) -> str:
+    """1 for each float32 row that is foreign and 0 for the others, as a column."""
+    lengths = op("Max", op("ReduceL2", features, [1]), np.float32(1e-20))
+    centred = op("Sub", op("Div", features, lengths), rejection.mean)
+    along = op("MatMul", centred, rejection.axes)
+    distances = op("Sub", op("ReduceSumSquare", centred, [1]), op("ReduceSumSquare", along, [1]))
+    return op("Cast", op("Greater", distances, np.float32(rejection.threshold)), to=FLOAT)
 
 
 def _probabilities(op: Builder, features: str, model: Model, dtype: type) -> str:

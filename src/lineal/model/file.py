@@ -14,7 +14,9 @@ from lineal._support.files import replacing
 from lineal.errors import ModelFileError
 from lineal.features.choices import check_device, on_device
 from lineal.features.recipes import from_recipe, to_recipe, under
+from lineal.model.accuracy_curve import AccuracyCurve
 from lineal.model.fitted import FitRecord, Model
+from lineal.model.rejection import Rejection
 from lineal.preprocessing.feature_map import FeatureMap
 
 FORMAT_VERSION = 2
@@ -48,6 +50,8 @@ def write_model(model: Model, path: str | os.PathLike[str]) -> None:
     groups: dict[str, dict[str, Any]] = {
         "features": learned,
         "preprocess": model.preprocessing.arrays() if model.preprocessing else {},
+        "rejection": vars(model.rejection) if model.rejection else {},
+        "accuracy_curve": vars(model.accuracy_curve) if model.accuracy_curve else {},
         "cv": record.cv_results,
         "history": {name: values for name, values in record.history.items() if name != "seconds"},
     }
@@ -64,6 +68,7 @@ def read_model(path: str | os.PathLike[str], device: str = "cpu") -> Model:
     header, arrays = read_file(path)
     try:
         recipe, maps, names = header["features"], under("preprocess.", arrays), header.get("feature_names")
+        rejection, curve = under("rejection.", arrays), under("accuracy_curve.", arrays)
         return Model(
             classes=np.array(header["classes"]),
             representation=recipe and on_device(from_recipe(recipe, under("features.", arrays)), device),
@@ -73,6 +78,10 @@ def read_model(path: str | os.PathLike[str], device: str = "cpu") -> Model:
             temperature=arrays["temperature"].item(),
             record=_read_record(header, arrays),
             feature_names=None if names is None else np.array(names, object),
+            rejection=Rejection(rejection["mean"], rejection["axes"], rejection["threshold"].item())
+            if rejection
+            else None,
+            accuracy_curve=AccuracyCurve(**curve) if curve else None,
         )
     except (KeyError, TypeError) as error:
         raise _damaged(path, f"{error} is missing or wrong") from error

@@ -12,6 +12,8 @@ from lineal.data.color import DEFAULT, Decoding
 from lineal.errors import DataError
 from lineal.features.base import Representation
 from lineal.linear.probability import probabilities
+from lineal.model.accuracy_curve import AccuracyCurve, Cutoff, check_accuracy
+from lineal.model.rejection import Rejection
 from lineal.preprocessing.feature_map import FeatureMap, unit_length
 
 
@@ -40,7 +42,8 @@ class Model:
 
     `representation` is None for saved features of unknown origin, and `preprocessing` where there is nothing
     to do. `temperature` is NaN where the scores could not be calibrated. `feature_names` are the columns of
-    the table of numbers that was trained on, if it was one.
+    the table of numbers that was trained on, if it was one. `rejection` and `accuracy_curve` are None where
+    too little was held out, and in a file of format 1.
     """
 
     classes: np.ndarray
@@ -51,6 +54,8 @@ class Model:
     temperature: float
     record: FitRecord
     feature_names: np.ndarray | None = field(default=None, repr=False)
+    rejection: Rejection | None = field(default=None, repr=False)
+    accuracy_curve: AccuracyCurve | None = field(default=None, repr=False)
 
     @property
     def n_features(self) -> int:
@@ -97,6 +102,15 @@ class Model:
             return scores
 
         return map_rows(score, X, len(bias), np.float64)
+
+    def is_foreign(self, features: np.ndarray) -> np.ndarray:
+        """Whether each row of features before preprocessing is unlike the training images."""
+        return self.rejection.is_foreign(features) if self.rejection else np.zeros(len(features), bool)
+
+    def cutoff(self, accuracy: float) -> Cutoff | None:
+        """The least confidence at which `accuracy` holds, or None if the held-out images do not show it."""
+        check_accuracy(accuracy)
+        return self.accuracy_curve.cutoff(accuracy) if self.accuracy_curve else None
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         """softmax(scores / temperature)."""

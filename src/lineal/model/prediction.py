@@ -3,22 +3,58 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from lineal import data
+from lineal._support.checks import require_count
 from lineal._support.out_of_core import row_blocks
 from lineal.data import Split, find_images
+from lineal.data.decode import as_images
 from lineal.data.formats import has_image_suffix
-from lineal.errors import DataError
+from lineal.errors import DataError, warn
 from lineal.features.base import Representation
 from lineal.features.recipes import same_recipe, to_recipe
 from lineal.model.fitted import Model
 
 Record = dict[str, Any]
-"""{path, label, top: [{label, probability}, ...]} or {path, error}. A probability may be None."""
+"""{path, status, label, top: [{label, probability}, ...]} or {path, error}.
+
+The status is "ok", "unsure" or "foreign", and the label is None unless it is "ok". A probability may be None.
+"""
+#: So many foreign photos, if they are most of a batch, say more about the batch than about each photo.
+_MANY_FOREIGN = 5
+
+
+@dataclass(frozen=True)
+class _Answering:
+    model: Model
+    top: int
+    reject: bool
+    least_confidence: float | None
+
+    def __call__(self, features: np.ndarray) -> list[Record]:
+        model, scores = self.model, self.model.scores(features)
+        best = ranking(scores, self.top)
+        chances = np.full(best.shape, np.nan)
+        if model.has_probabilities:
+            chances = np.take_along_axis(model.probabilities(scores), best, axis=1)
+        status = np.full(len(best), "ok", object)
+        if self.least_confidence is not None:
+            status[~(chances[:, 0] >= self.least_confidence)] = "unsure"
+        if self.reject:
+            status[model.is_foreign(features)] = "foreign"
+        rankings = (
+            [{"label": label, "probability": chance} for label, chance in zip(*row, strict=True)]
+            for row in zip(model.classes[best].tolist(), np.ma.masked_invalid(chances).tolist(), strict=True)
+        )
+        return [
+            {"status": state, "label": ranked[0]["label"] if state == "ok" else None, "top": ranked}
+            for state, ranked in zip(status, rankings, strict=True)
+        ]
 
 
 def score_inputs(model: Model, inputs: Any, cache: bool) -> np.ndarray:
@@ -38,20 +74,52 @@ def score_inputs(model: Model, inputs: Any, cache: bool) -> np.ndarray:
     return model.scores(found.features) if len(found.kept) else np.empty((0, len(model.classes)))
 
 
-def classify(model: Model, paths: Sequence[str], top: int, cache: bool) -> Iterator[Record]:
-    """A record for each image under `paths`, or for each row of one set of saved features."""
-    saved = _saved_rows(model, paths[0]) if len(paths) == 1 else None
-    if saved is None:
-        files = find_images(paths)
-        return _image_records(model, files, files, top, cache)
-    if saved.features is None:
-        return _image_records(model, saved.images, saved.names, top, cache)
-    answers = (
-        answer
-        for block in row_blocks(saved.features, len(model.classes))
-        for answer in _answers(model, saved.features[block], top)
+def classify(
+    model: Model,
+    inputs: Any,
+    top: int = 1,
+    cache: bool = True,
+    *,
+    reject: bool = True,
+    accuracy: float | None = None,
+) -> list[Record]:
+    """A record for each image or row of features in `inputs`. Folders stand for the images in them.
+
+    With `accuracy`, an image is unsure below the confidence at which held-out accuracy reached that.
+    """
+    require_count("top", top)
+    least = None
+    if accuracy is not None:
+        if (cutoff := model.cutoff(accuracy)) is None:
+            warn(f"{unsupported(model, accuracy)} So no image is accepted.")
+        least = cutoff.confidence if cutoff else np.inf
+    records = list(_records(_Answering(model, top, reject, least), inputs, cache))
+    foreign = [record["status"] == "foreign" for record in records if "status" in record]
+    if sum(foreign) >= _MANY_FOREIGN:
+        warn_if_most_are_foreign(float(np.mean(foreign)))
+    return records
+
+
+def warn_if_most_are_foreign(share: float) -> None:
+    if share > 0.5:
+        warn(
+            f"These images differ from the training set: {share:.0%} are unlike any of its classes. "
+            "If they do show those classes, its accuracy may not hold for them, so train on some of them too."
+        )
+
+
+def unsupported(model: Model, accuracy: float) -> str:
+    """Why `model.cutoff(accuracy)` is None."""
+    if model.accuracy_curve is None:
+        return (
+            f"This model keeps no held-out results, so it cannot support an accuracy of {100 * accuracy:g}%. "
+            "Train it again, with folds."
+        )
+    most = np.floor(1000 * model.accuracy_curve.accuracy.max()) / 10
+    return (
+        f"The held-out images cannot support an accuracy of {100 * accuracy:g}%, only {most:g}% at most. "
+        "Ask for less, or train on more images."
     )
-    return ({"path": name, **answer} for name, answer in zip(saved.names, answers, strict=True))
 
 
 def ranking(scores: np.ndarray, k: int) -> np.ndarray:
@@ -98,26 +166,33 @@ def _saved_rows(model: Model, path: str | os.PathLike[str]) -> Split | None:
     return split.with_columns(model.feature_names)
 
 
-def _image_records(
-    model: Model, images: Any, names: Sequence[str], top: int, cache: bool
-) -> Iterator[Record]:
+def _records(answer: _Answering, inputs: Any, cache: bool) -> Iterator[Record]:
+    model = answer.model
+    inputs = [inputs] if isinstance(inputs, str | os.PathLike | Image.Image) else inputs
+    if not isinstance(inputs, list):  # Loading the readers would slow the usual case of one photo.
+        inputs = data.as_inputs(inputs)
+    if _is_features(model, inputs):
+        split = Split(np.full(len(inputs), ""), features=data.as_features(inputs))
+    elif all(isinstance(item, str | os.PathLike) for item in inputs) and len(inputs):
+        paths = list(inputs)
+        saved = _saved_rows(model, paths[0]) if len(paths) == 1 else None
+        if saved is None:
+            files = find_images(paths)
+            return _image_records(answer, files, files, cache)
+        split = saved
+    else:
+        split = Split(np.full(len(inputs), ""), as_images(inputs))
+    if (features := split.features) is None:
+        return _image_records(answer, split.images, split.names, cache)
+    answers = (found for rows in row_blocks(features, len(model.classes)) for found in answer(features[rows]))
+    return ({"path": name, **found} for name, found in zip(split.names, answers, strict=True))
+
+
+def _image_records(answer: _Answering, images: Any, names: Sequence[str], cache: bool) -> Iterator[Record]:
     done = 0
-    with closing(require_representation(model.representation).stream(images, cache)) as windows:
+    with closing(require_representation(answer.model.representation).stream(images, cache)) as windows:
         for found in windows:
-            answers = _answers(model, found.features, top) if len(found.kept) else []
+            answers = answer(found.features) if len(found.kept) else []
             by_row, reasons = dict(zip(found.kept.tolist(), answers, strict=True)), iter(found.skipped)
             for row in range(done, done := done + len(found.kept) + len(found.skipped)):
                 yield {"path": names[row], **(by_row.get(row) or {"error": next(reasons)[1]})}
-
-
-def _answers(model: Model, features: np.ndarray, top: int) -> list[Record]:
-    scores = model.scores(features)
-    best = ranking(scores, top)
-    chances = np.full(best.shape, None)
-    if model.has_probabilities:
-        chances = np.take_along_axis(model.probabilities(scores), best, axis=1)
-    rankings = (
-        [{"label": label, "probability": chance} for label, chance in zip(*row, strict=True)]
-        for row in zip(model.classes[best].tolist(), chances.tolist(), strict=True)
-    )
-    return [{"label": ranked[0]["label"], "top": ranked} for ranked in rankings]

@@ -33,7 +33,7 @@ def work_through(model: Model, scored: Scored, row: int | None = None) -> Worked
     """
     if row is None:
         everything = np.arange(len(scored.labels))
-        right = np.setdiff1d(everything, wrong_rows(scored))
+        right = np.setdiff1d(everything, wrong_rows(scored.scores, scored.labels))
         rows = sample(right if len(right) else everything, 200)
         chances = probabilities_of(model, model.scores(scored.features[rows]))
         row = int(rows[np.abs(chances[np.arange(len(rows)), scored.labels[rows]] - 0.55).argmin()])

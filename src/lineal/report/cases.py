@@ -38,8 +38,8 @@ def held_out(fitted: Fitted, scored: Any = None) -> tuple[Model, Scored]:
     raise LinealError("A loaded model holds no images or features. Give it labelled data to show.")
 
 
-def scored_rows(scored: Scored) -> np.ndarray:
-    return np.flatnonzero(~np.isnan(scored.scores[:, 0]))
+def scored_rows(scores: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(~np.isnan(scores[:, 0]))
 
 
 def sample(rows: np.ndarray, count: int) -> np.ndarray:
@@ -69,22 +69,22 @@ def cases(model: Model, scored: Scored, rows: np.ndarray) -> list[Case]:
     ]
 
 
-def wrong_rows(scored: Scored) -> np.ndarray:
+def wrong_rows(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """The misclassified rows, by how far the winning score leads the true class's."""
-    winners = np.concatenate([scored.scores[block].argmax(1) for block in row_blocks(scored.scores)])
-    rows = scored_rows(scored)
-    rows = rows[winners[rows] != scored.labels[rows]]
-    lead = scored.scores[rows, winners[rows]] - scored.scores[rows, scored.labels[rows]]
+    winners = np.concatenate([scores[block].argmax(1) for block in row_blocks(scores)])
+    rows = scored_rows(scores)
+    rows = rows[winners[rows] != labels[rows]]
+    lead = scores[rows, winners[rows]] - scores[rows, labels[rows]]
     return rows[np.argsort(-lead, kind="stable")]
 
 
 def worst_mistakes(model: Model, scored: Scored, count: int) -> list[Case]:
-    return cases(model, scored, wrong_rows(scored)[:count])
+    return cases(model, scored, wrong_rows(scored.scores, scored.labels)[:count])
 
 
 def highest_scoring(model: Model, scored: Scored, count: int) -> dict[Any, list[Case]]:
     """For each class, the images that it scores highest, whatever their label: at most `count` in all."""
-    classes, rows = model.classes[:count].tolist(), scored_rows(scored)
+    classes, rows = model.classes[:count].tolist(), scored_rows(scored.scores)
     each = min(6, count // len(classes), len(rows))
     best = [rows[np.argsort(-scored.scores[rows, k], kind="stable")[:each]] for k in range(len(classes))]
     found = cases(model, scored, np.concatenate(best))

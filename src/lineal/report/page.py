@@ -61,7 +61,7 @@ def write_report(
         if shown:
             values |= _views(result.model, shown)
             values |= _skipped([shown] if scored else [result.training, result.testing])
-        if shown and len(scored_rows(shown)):
+        if shown and len(scored_rows(shown.scores)):
             values |= _results(result.model, shown)
         write_page("report.html", path, **values)
 
@@ -76,6 +76,8 @@ def _results(model: Model, scored: Scored) -> dict[str, Any]:
         "pairs": _confused_pairs(results),
         "mistakes": _cards(scored, worst_mistakes(model, scored, _MOST_MISTAKES)),
     }
+    if results.reliability:
+        values["reliability"] = figure_address(figures.reliability, model, scored)
     named = scored.split.images is not None or scored.split.paths is not None
     if named and not has_templates(model):
         best = highest_scoring(model, scored, _MOST_PICTURES)
@@ -119,6 +121,7 @@ def _training(result: TrainingResult, shown: Scored | None) -> dict[str, Any]:
         "record": model.record,
         "features": " + ".join(PurePath(name).name for name in names_of(model.representation)),
         "training_validation": result.validation,
+        "grouping": result.grouping,
         "validation": result.validation if shown is not result.training else None,
         "convergence": figure_address(figures.convergence, model),
         "certificate": certificate(model.record.objective, model.record.gap),

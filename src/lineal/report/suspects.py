@@ -24,15 +24,20 @@ def find_suspects(model: Fitted) -> list[Case]:
     training = result.training
     if training is None:
         raise LinealError("A loaded model holds no training scores. Look for suspects right after `fit`.")
-    wrong, n_classes = wrong_rows(training), len(result.model.classes)
+    return cases(result.model, training, suspect_rows(training.scores, training.labels))
+
+
+def suspect_rows(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The rows that are probably mislabelled, the likeliest first. A row of NaN has no held-out scores."""
+    wrong, n_classes = wrong_rows(scores, labels), scores.shape[1]
     if not len(wrong):
-        return []
-    rows = sample(scored_rows(training), max(1_000_000 // n_classes, 2000))
-    sharpness, share = _fit_noise(training.scores[rows], training.labels[rows])
-    chance = _chance_of_label(training.scores[wrong], training.labels[wrong], sharpness)
+        return wrong
+    rows = sample(scored_rows(scores), max(1_000_000 // n_classes, 2000))
+    sharpness, share = _fit_noise(scores[rows], labels[rows])
+    chance = _chance_of_label(scores[wrong], labels[wrong], sharpness)
     # The label is wrong if it was drawn at random and missed the true class.
     is_suspect = share / n_classes * (1 - chance) > (1 - share + share / n_classes) * chance
-    return cases(result.model, training, wrong[is_suspect])
+    return wrong[is_suspect]
 
 
 def _chance_of_label(scores: np.ndarray, labels: np.ndarray, sharpness: float) -> np.ndarray:

@@ -4,8 +4,6 @@ from dataclasses import replace
 from numbers import Real
 from typing import Any
 
-import numpy as np
-
 from lineal._support.text import listing
 from lineal.data import Dataset, Split
 from lineal.errors import LinealError, warn
@@ -16,6 +14,9 @@ from lineal.linear.selection.protocols import HELD_OUT
 from lineal.model.fitted import Model
 from lineal.model.prediction import require_compatible
 from lineal.preprocessing.statistics import Preprocessing
+from lineal.model.rejection import fit_rejection
+from lineal.training.acceptance import accuracy_curve
+from lineal.training.grouping import group_rows
 from lineal.training.holdout import (
     Division,
     HeldOut,
@@ -58,13 +59,17 @@ def train(
 
     with connected(settings.scheduler):
         if isinstance(test, Real):
-            rows = rows.with_test_fraction(float(test), settings.random_state, settings.cache)
+            rows = rows.with_test_fraction(float(test), representation, settings)
         rows = _with_features(rows, representation, settings.cache)
         warn_of_conflicts(rows.train)
-        model, training = solve(settings, cv, rows, representation, preprocessor)
+        # A splitter of the user's own is told only of the given groups and of identical images.
+        grouping = group_rows(rows.train, settings.groups_near_copies and isinstance(cv, Real))
+        model, training = solve(settings, cv, rows, representation, preprocessor, grouping.groups)
     if dataset.train is not None and dataset.train.feature_names is not None:
         model = replace(model, feature_names=dataset.train.feature_names.astype(object))
-    return _evaluate(model, rows, training, test)
+    rejection = fit_rejection(rows.train.features, training.labels[: len(rows.train.split)], grouping.groups)
+    result = _evaluate(replace(model, rejection=rejection), rows, training, test, settings)
+    return replace(result, grouping=grouping)
 
 
 def _cross_validation(settings: TrainingSettings, val: HeldOut) -> Any:
@@ -118,15 +123,29 @@ def _with_features(rows: Division, representation: Representation | None, cache:
     return rows.with_matched_copies(representation.decoding_) if representation else rows
 
 
-def _evaluate(model: Model, rows: Division, training: Scored, test: HeldOut) -> TrainingResult:
-    validation = training
-    if rows.val is not None and not model.record.settings["protocol"]:  # A protocol has trained on these.
-        validation = score_sample(model, rows.val, training.source)
-    source = f"{100 * float(test):.3g}% test split" if isinstance(test, Real) else "test set"
-    testing = score_sample(model, rows.test, source) if rows.test else None
+def _with_accuracy_curve(model: Model, validation: Scored) -> Model:
+    rows, _, ranks, confidence = validation.fresh_outcomes
+    if not (len(rows) and model.has_probabilities):
+        return model
+    groups = None if validation.groups is None else validation.groups[rows]
+    return replace(model, accuracy_curve=accuracy_curve(confidence, ranks == 0, groups))
+
+
+def _evaluate(
+    model: Model, rows: Division, training: Scored, test: HeldOut, settings: TrainingSettings
+) -> TrainingResult:
+    validation, testing = training, None
+    if rows.val is not None and not settings.protocol:  # A protocol has trained on these.
+        validation = score_sample(model, rows.val, training.source, rows.train, settings.find_copies)
+    model = _with_accuracy_curve(model, validation)
+    if rows.test and isinstance(test, Real):  # Copies were kept on one side.
+        source = f"{100 * float(test):.3g}% test split"
+        testing = score_sample(model, rows.test, source, None, settings.groups_near_copies)
+    elif rows.test:
+        testing = score_sample(model, rows.test, "test set", rows.train, settings.find_copies)
     return TrainingResult(
         model,
-        validation=None if np.isnan(validation.scores[:, 0]).all() else validation.evaluation(model.classes),
+        validation=validation.evaluation(model.classes) if len(validation.outcomes.rows) else None,
         test=testing.evaluation(model.classes) if testing else None,
         training=training,
         testing=testing,

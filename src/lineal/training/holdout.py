@@ -10,9 +10,13 @@ from lineal._support.text import listing
 from lineal.data import Dataset
 from lineal.data.color import Decoding
 from lineal.errors import DataError, LinealError, warn
+from lineal.features.backbone import Backbone
+from lineal.features.base import Representation
 from lineal.features.pixels import Pixels
 from lineal.linear.selection.folds import make_folds
+from lineal.training.grouping import group_rows
 from lineal.training.samples import Sample, with_matched_copies
+from lineal.training.settings import TrainingSettings
 
 HeldOut = Dataset | float | None
 """Images to hold out, or the fraction of the training images to."""
@@ -31,8 +35,10 @@ class Division:
         matched = with_matched_copies(list(present.values()), decoding)
         return replace(self, **dict(zip(present, matched, strict=True)))
 
-    def with_test_fraction(self, fraction: float, seed: int, cache: bool) -> Self:
-        train, test = _set_aside(self.train, fraction, seed, cache)
+    def with_test_fraction(
+        self, fraction: float, representation: Representation | None, settings: TrainingSettings
+    ) -> Self:
+        train, test = _set_aside(self.train, fraction, representation, settings)
         return replace(self, train=train, test=test)
 
 
@@ -84,27 +90,31 @@ def warn_of_conflicts(train: Sample) -> None:
 def _held_out(dataset: Dataset, given: HeldOut, name: str, role: str) -> Sample | None:
     columns = None if dataset.train is None else dataset.train.feature_names
     if given is None:
-        return Sample(dataset.splits[name].with_columns(columns), role) if name in dataset.splits else None
+        split = dataset.splits.get(name)
+        return None if split is None else Sample(split.with_columns(columns), role, split.groups)
     if not isinstance(given, Dataset):
         return None
     splits = given.require_one_label().splits
     if name not in splits and len(splits) > 1:
         raise DataError(f"The {role} data has the splits {listing(splits)}. Give just one of them.")
-    return Sample(splits.get(name, next(iter(splits.values()))).with_columns(columns), role)
+    split = splits.get(name, next(iter(splits.values())))
+    return Sample(split.with_columns(columns), role, split.groups)
 
 
-def _set_aside(sample: Sample, fraction: float, seed: int, cache: bool) -> tuple[Sample, Sample]:
-    """A stratified split that keeps identical images on one side.
-
-    Copies are found through thumbnails, because the real representation may learn from the images.
-    """
-    if sample.split.features is None:
-        thumbnails = Pixels(size=1, color=True)
-        (sample,) = with_matched_copies([sample.with_features(thumbnails, cache)], thumbnails.decoding_)
-        sample = replace(sample, split=replace(sample.split, features=None))
-    else:
-        sample = sample.with_features(None, cache)
-    folds = make_folds(fraction, sample.split.labels, groups=sample.fold_groups(), seed=seed)
+def _set_aside(
+    sample: Sample, fraction: float, representation: Representation | None, settings: TrainingSettings
+) -> tuple[Sample, Sample]:
+    """A stratified split that keeps each group, and the copies of an image, on one side."""
+    images = sample.split.images if sample.split.features is None else None
+    if images is None:
+        compared = sample = sample.with_features(None, settings.cache)
+    elif isinstance(representation, Backbone):
+        compared = sample = sample.with_features(representation.fit(images), settings.cache)
+    else:  # The others may learn from the images, so copies are found through thumbnails.
+        compared = sample.with_features(Pixels(size=16, color=True).fit(images), settings.cache)
+        sample = replace(compared, split=replace(compared.split, features=None))
+    groups = group_rows(compared, settings.groups_near_copies).groups
+    folds = make_folds(fraction, sample.split.labels, groups=groups, seed=settings.random_state)
     if not folds or not len(folds[0][1]):
         raise DataError(f"There are too few different images to set {fraction:.0%} aside for testing.")
     train, test = map(np.sort, folds[0])

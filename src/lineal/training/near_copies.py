@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import coo_array, csgraph, csr_array
 
-from lineal._support.out_of_core import map_rows, row_blocks, stack_rows
+from lineal._support.out_of_core import map_rows, row_blocks
 from lineal._support.parallel import blas_threads, map_blocks
 from lineal.model.rejection import unit_rows
 
@@ -22,17 +22,17 @@ _RANK = 64
 _LARGEST_GROUP = 2 * _RANK
 #: The chance that a row without a copy is linked, if rows lie at random in their intrinsic dimension.
 _FALSE_LINKS = 1e-3
-#: Linked rows are at most this share of the neighbourhood's distance apart, times one of the next two.
+#: Linked rows are at most this share of the neighbourhood's distance apart, times a factor for each round.
 #: All were set on photos of flowers, scenes, steel and solar cells, with and without altered copies.
 _MOST_RATIO = 0.5
-_STRICT, _LOOSE = 0.85, 1.15
-#: Copies are common if this share of rows has one. Then the search is repeated, up to so many times.
-_COMMON, _ROUNDS = 0.25, 3
+_STRICT, _LOOSER = 0.85, (1.0, 1.15, 1.2, 1.2, 1.2)
+#: If this share of rows has a copy, the search is repeated with looser limits until nearly all have one.
+_COMMON, _NEARLY_ALL = 0.35, 0.96
 #: Smaller cosine distances are lost in float32.
 _ROUNDING = 1e-6
 _MOST_COLUMNS, _CELL_COLUMNS = 384, 64
-_SAMPLE, _CELL, _LARGEST_CELL = 4096, 400, 4096
-_FEWEST_ROWS = 6
+_SAMPLE, _CELL, _LARGEST_CELL = 4096, 400, 2048
+_FEWEST_ROWS, _CLASSMATES = 6, 32
 
 
 class _Links(NamedTuple):
@@ -46,6 +46,13 @@ class _Links(NamedTuple):
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
+class _Classes(NamedTuple):
+    """Each row's class index, and some rows of each class."""
+
+    indices: np.ndarray
+    drawn: list[np.ndarray]
+
+
 def near_copy_groups(X: np.ndarray, labels: np.ndarray | None = None) -> np.ndarray:
     """A number from 0 up for each row of X, shared by near-copies.
 
@@ -56,24 +63,17 @@ def near_copy_groups(X: np.ndarray, labels: np.ndarray | None = None) -> np.ndar
     rng = np.random.default_rng(0)
     points, spread = _whitened(X, rng)
     cells = list(_cells(points, spread, rng))
-    links = _search(points, labels, cells, _STRICT)
+    classes = None if labels is None else _draw_classmates(labels, rng)
+    links = _search(points, classes, cells, _STRICT)
     groups = _groups(links, len(X))
-    # Where copies are common and many barely pass, others lie just beyond the threshold.
-    if np.mean(np.bincount(groups)[groups] > 1) < _COMMON or np.mean(links.slack > 0.5) < _COMMON:
-        return groups
-    for _ in range(_ROUNDS):
-        more = _search(_discounted(points, groups, rng), labels, cells, _LOOSE)
-        links, before = _Links.joined([links, more]), groups.max()
-        groups = _groups(links, len(X))
-        if groups.max() > 0.97 * before:
-            break
+    # Where copies are common and many barely pass, others lie just beyond the limit.
+    if len(links.slack) and np.mean(links.slack > 0.5) > 0.25:
+        for reach in _LOOSER:
+            if not _COMMON < np.mean(np.bincount(groups)[groups] > 1) < _NEARLY_ALL:
+                break
+            links = _Links.joined([links, _search(_discounted(points, groups, rng), classes, cells, reach)])
+            groups = _groups(links, len(X))
     return groups
-
-
-def has_near_copy(X: np.ndarray, others: np.ndarray, labels: np.ndarray | None = None) -> np.ndarray:
-    """Whether each row of X has a near-copy in `others`. `labels` are those of `others`, then those of X."""
-    groups = near_copy_groups(stack_rows([others, X]), labels)
-    return np.isin(groups[len(others) :], groups[: len(others)])
 
 
 def join_groups(*groupings: np.ndarray) -> np.ndarray:
@@ -103,10 +103,9 @@ def _groups(links: _Links, n: int) -> np.ndarray:
         kept &= ~chained | (links.slack < limit)
 
 
-def _search(points: np.ndarray, labels: np.ndarray | None, cells: list[np.ndarray], reach: float) -> _Links:
-    to_class = np.full(len(points), np.inf) if labels is None else _distance_to_class(points, labels)
+def _search(points: np.ndarray, classes: _Classes | None, cells: list[np.ndarray], reach: float) -> _Links:
     with blas_threads():
-        return _Links.joined(map_blocks(partial(_link_cell, points, to_class, reach), cells, points))
+        return _Links.joined(map_blocks(partial(_link_cell, points, classes, reach), cells, points))
 
 
 def _whitened(X: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -116,11 +115,11 @@ def _whitened(X: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.n
     mean = mean.astype(np.result_type(X.dtype, np.float32))
     # Wide rows are added up into fewer columns with random signs, which keeps their angles.
     sketch = csr_array(
-        (rng.choice(np.float32([-1, 1]), width), (rng.permutation(width) % _MOST_COLUMNS, np.arange(width)))
+        (rng.choice(np.array([-1, 1], np.float32), width), (rng.permutation(width) % _MOST_COLUMNS, np.arange(width)))
     )
 
     def centred(rows: slice | np.ndarray) -> np.ndarray:
-        block = X[rows] - mean
+        block = (X[rows] - mean).astype(np.float32, copy=False)
         return block if width <= _MOST_COLUMNS else block @ sketch.T
 
     drawn = centred(sample).astype(np.float64)
@@ -128,7 +127,7 @@ def _whitened(X: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.n
     rank = min(drawn.shape)
     variances, axes = variances[::-1][:rank].clip(0), axes[:, ::-1][:, :rank]
     spread = np.sqrt(variances + (variances.mean() or 1.0))
-    projection = (axes / spread).astype(mean.dtype)
+    projection = (axes / spread).astype(np.float32)
     return map_rows(lambda rows: unit_rows(centred(rows) @ projection), X, rank, np.float32), spread / spread[
         0
     ]
@@ -144,14 +143,20 @@ def _discounted(points: np.ndarray, groups: np.ndarray, rng: np.random.Generator
     return map_rows(lambda rows: unit_rows(points[rows] @ projection), points, len(axes), np.float32)
 
 
-def _distance_to_class(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Each row's mean distance to the other rows of its class; infinite if there are none."""
-    _, labels, sizes = np.unique(labels, return_inverse=True, return_counts=True)
-    members = csr_array((np.ones(len(labels), np.float32), (np.arange(len(labels)), labels)))
-    sums = sum(members[rows].T @ points[rows] for rows in row_blocks(points))
-    alike = np.concatenate([np.vecdot(points[rows], sums[labels[rows]]) for rows in row_blocks(points)])
-    others = sizes[labels] - 1
-    return np.where(others > 0, 1 - (alike - 1) / np.maximum(others, 1), np.inf)
+def _draw_classmates(labels: np.ndarray, rng: np.random.Generator) -> _Classes:
+    _, indices, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    by_class = np.split(np.lexsort((rng.random(len(indices)), indices)), np.cumsum(sizes)[:-1])
+    return _Classes(indices, [np.sort(rows[:_CLASSMATES]) for rows in by_class])
+
+
+def _distance_to_class(points: np.ndarray, rows: np.ndarray, classes: _Classes) -> np.ndarray:
+    """The median distance to the other rows of each row's class, which a few wrong labels do not move."""
+    medians, labels = np.full(len(rows), np.inf), classes.indices[rows]
+    for label in np.unique(labels):
+        own, others = rows[labels == label], classes.drawn[label]
+        distances = np.where(own[:, None] == others, np.inf, 1 - points[own] @ points[others].T)
+        medians[labels == label] = np.sort(distances, axis=1)[:, max(len(others) - 2, 0) // 2]
+    return medians
 
 
 def _cells(points: np.ndarray, spread: np.ndarray, rng: np.random.Generator) -> Iterator[np.ndarray]:
@@ -180,7 +185,7 @@ def _cells(points: np.ndarray, spread: np.ndarray, rng: np.random.Generator) -> 
             yield from np.array_split(cell[np.argsort(points[cell, 0])], -(-len(cell) // _LARGEST_CELL))
 
 
-def _link_cell(points: np.ndarray, to_class: np.ndarray, reach: float, cell: np.ndarray) -> _Links:
+def _link_cell(points: np.ndarray, classes: _Classes | None, reach: float, cell: np.ndarray) -> _Links:
     block = np.asarray(points[cell])
     alike = block @ block.T
     np.fill_diagonal(alike, -1)
@@ -189,7 +194,9 @@ def _link_cell(points: np.ndarray, to_class: np.ndarray, reach: float, cell: np.
     # Few rows have any neighbour near enough to be worth ranking the others.
     rows = np.flatnonzero(1 - alike.max(axis=1) < 1.1 * ratio)
     distances = 1 - alike[rows]
-    around = np.minimum(np.partition(distances, rank, axis=1)[:, rank], to_class[cell[rows]])
+    around = np.partition(distances, rank, axis=1)[:, rank]
+    if classes is not None:
+        around = np.minimum(around, _distance_to_class(points, cell[rows], classes))
     allowed = ratio * np.minimum.outer(around, around)
     distances = np.maximum(distances[:, rows], _ROUNDING)
     first, second = np.nonzero(np.triu(distances < allowed))

@@ -1,12 +1,15 @@
 """A model with what is known of its accuracy, and the scoring of labelled images behind that."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Protocol, Self
+
+import numpy as np
 
 from lineal._support.text import shareable_names
 from lineal.data import Dataset
 from lineal.errors import LinealError
 from lineal.model.fitted import Model
+from lineal.training.grouping import Grouping, compare_with_training, group_rows
 from lineal.training.metrics import Evaluation, Scored, Skipped
 from lineal.training.samples import Sample, class_indices
 
@@ -17,6 +20,7 @@ class TrainingResult:
 
     `training` has the training and validation rows with their held-out scores, and `testing` the test rows.
     `validation` and `test` are their figures. `skipped` has (name, reason) for each image left out.
+    `grouping` says which training rows were kept together.
     """
 
     model: Model
@@ -25,6 +29,7 @@ class TrainingResult:
     training: Scored | None = None
     testing: Scored | None = None
     skipped: Skipped = ()
+    grouping: Grouping = field(default_factory=Grouping)
 
     def without_data(self) -> Self:
         """The model and its figures, without any image's features or absolute path."""
@@ -61,15 +66,33 @@ def score_dataset(model: Model, dataset: Dataset, cache: bool) -> Scored:
     splits = dataset.require_one_label().splits
     name = next(name for name in ("test", "val", "train") if name in splits)
     split = splits[name].with_columns(model.feature_names)
-    sample = Sample(split, "validation" if name == "val" else "test").within(model.classes)
+    sample = Sample(split, "validation" if name == "val" else "test", split.groups).within(model.classes)
     return score_sample(model, sample.with_features(model.representation, cache), f"{sample.role} set")
 
 
-def score_sample(model: Model, sample: Sample, source: str) -> Scored:
-    """`sample` has features, and only the model's classes."""
+def score_sample(
+    model: Model, sample: Sample, source: str, train: Sample | None = None, find_copies: bool = True
+) -> Scored:
+    """`sample` has features, and only the model's classes. Without `train`, only exact copies of it show."""
     labels, scores = class_indices(sample.split.labels, model.classes), model.scores(sample.features)
-    copies = sample.count_copies(model.record.training_digests)
-    return Scored(sample.split, sample.features, labels, scores, source, sample.skipped, copies)
+    digests = model.record.training_digests
+    if train is None:
+        grouping, overlaps = group_rows(sample, find_copies), np.isin(sample.digests, digests)
+    else:
+        grouping, overlaps = compare_with_training(sample, train, find_copies)
+    return Scored(
+        sample.split,
+        sample.features,
+        labels,
+        scores,
+        source,
+        sample.skipped,
+        sample.count_copies(digests),
+        grouping.groups,
+        temperature=model.temperature,
+        overlaps=overlaps,
+        foreign=model.is_foreign(sample.features) if model.rejection else None,
+    )
 
 
 def _shareable(skipped: Skipped) -> Skipped:

@@ -104,19 +104,6 @@ class Sample:
             readable, split=replace(readable.split, features=found.features, digests=found.digests)
         )
 
-    def fold_groups(self) -> np.ndarray | None:
-        """What must stay together: identical images, and the caller's groups. None if nothing must."""
-        distinct, pictures = np.unique(self.digests, return_inverse=True)
-        if len(distinct) == len(pictures):
-            return self.groups
-        if self.groups is None:
-            return pictures
-        from scipy.sparse import coo_matrix, csgraph
-
-        given, size = np.unique(self.groups, return_inverse=True)[1], 2 * len(pictures)
-        links = coo_matrix((np.ones(len(pictures)), (pictures, len(pictures) + given)), shape=(size, size))
-        return csgraph.connected_components(links, directed=False)[1][pictures]
-
     def count_copies(self, training_digests: np.ndarray) -> int:
         """How many rows are also training images, with a warning if any are."""
         rows = np.flatnonzero(np.isin(self.digests, training_digests))

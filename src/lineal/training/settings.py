@@ -17,7 +17,7 @@ _SOLVER_SETTINGS = (
     *("random_state", "learning_rate", "batch_size", "epochs"),
 )
 # These say where the work is done and on what, so a model does not record them.
-_NOT_RECORDED = ("features", "cv", "device", "scheduler", "cache")
+_NOT_RECORDED = ("features", "cv", "device", "scheduler", "cache", "find_copies")
 _NEEDS = {
     "beta": ("penalty", ("elastic-net",)),
     "learning_rate": ("solver", ("gd", "sgd", "minibatch")),
@@ -28,7 +28,7 @@ _NEEDS = {
 
 @dataclass(frozen=True)
 class TrainingSettings:
-    """The parameters of `ImageClassifier`, which documents them."""
+    """The parameters of `ImageClassifier`, which documents them. `groups="none"` clears `find_copies`."""
 
     features: str | os.PathLike[str] | Representation | None = None
     preprocess: str | None = None
@@ -51,6 +51,7 @@ class TrainingSettings:
     scheduler: str | None = None
     cache: bool = True
     random_state: int = 0
+    find_copies: bool = True
 
     def __post_init__(self) -> None:
         # The solver also takes objects for these two, which a model file could not hold.
@@ -70,6 +71,11 @@ class TrainingSettings:
             raise LinealError(
                 "A cluster's workers run on their processors. Give a scheduler or a device, not both."
             )
+
+    @property
+    def groups_near_copies(self) -> bool:
+        """A protocol keeps its paper's splits."""
+        return self.find_copies and self.protocol is None
 
     def recorded(self) -> dict[str, Any]:
         """The settings that a model keeps."""

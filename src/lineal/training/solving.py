@@ -45,13 +45,14 @@ def solve(
     rows: Division,
     representation: Representation | None,
     preprocessor: Preprocessing,
+    groups: np.ndarray | None,
 ) -> tuple[Model, Scored]:
     """The model, and the training and validation rows with their held-out scores (NaN where they have none).
 
     A validation set takes the place of `cv`. Only a protocol then refits on it.
     """
     sample = rows.train if rows.val is None else rows.train.followed_by(rows.val)
-    y, groups = sample.split.labels, sample.fold_groups()
+    y = sample.split.labels
     classes = np.unique(y)
     solver, search = plan_fit(settings, cv, classes)
     if rows.val is not None:
@@ -72,7 +73,12 @@ def solve(
     model = Model(classes, representation, preprocessing, fit.coef, fit.intercept, temperature, record)
     source = _source(cv, record) if rows.val is None else "validation set"
     scored = Scored(sample.split, sample.features, class_indices(y, classes), scores, source, sample.skipped)
-    return model, replace(scored, groups=groups, validation_start=len(rows.train.split) if rows.val else None)
+    return model, replace(
+        scored,
+        groups=groups if rows.val is None else None,
+        temperature=temperature,
+        validation_start=len(rows.train.split) if rows.val else None,
+    )
 
 
 def _prepared(

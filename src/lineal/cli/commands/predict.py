@@ -1,6 +1,7 @@
 """`lineal predict`."""
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument
@@ -19,6 +20,21 @@ def predict(
     model_file: options.ModelFile,
     paths: Paths,
     top: Annotated[int, option(None, "K", "How many classes to give for each image.", min=1)] = 1,
+    accuracy: Annotated[
+        float | None,
+        option(
+            None, "A", "Accept only images sure enough for this accuracy, such as 0.98; the rest are unsure."
+        ),
+    ] = None,
+    no_reject: Annotated[
+        bool, option(None, None, "Name a class even for an image unlike the training set.", "--no-reject")
+    ] = False,
+    sort: Annotated[
+        Path | None, option(None, "FOLDER", "Copy each image into a folder for its class.")
+    ] = None,
+    link: Annotated[
+        bool, option(None, None, "With --sort, make links in place of copies.", "--link")
+    ] = False,
     csv: options.Csv = False,
     json: options.Json = False,
     device: options.Device = "cpu",
@@ -27,13 +43,22 @@ def predict(
     """Classify new images."""
     if csv and json:
         raise LinealError("Give --csv or --json, not both.")
-    from lineal.cli.predictions import print_predictions
+    if link and sort is None:
+        raise LinealError("--link has no effect without --sort FOLDER.")
+    from lineal.cli import predictions
     from lineal.model.prediction import classify
 
     model = open_model(model_file, paths, device)
     top = min(top, len(model.classes))
-    records = list(classify(model, paths, top, not no_cache))
-    print_predictions(records, top, "csv" if csv else "json" if json else "text")
+    if sort is not None:
+        predictions.check_sorting(model, paths, sort, accuracy)
+    records = classify(model, paths, top, not no_cache, reject=not no_reject, accuracy=accuracy)
+    form = "csv" if csv else "json" if json else "text"
+    if sort is not None:
+        records = predictions.sort_records(model, records, paths, sort, link, form)
+    if sort is None or form != "text":
+        predictions.print_predictions(records, top, form)
+    predictions.print_shares(model, records, accuracy)
     if failed := sum("error" in record for record in records):
         sys.stdout.flush()
         raise DataError(f"{failed:,} of the {len(records):,} files could not be read.")

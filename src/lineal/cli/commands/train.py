@@ -90,7 +90,12 @@ def train(
 
     features = representation.chosen(data, device)
     settings = TrainingSettings(
-        features, device=device, scheduler=scheduler, cache=not no_cache, **fit.parsed()
+        features,
+        device=device,
+        scheduler=scheduler,
+        cache=not no_cache,
+        find_copies=groups != "none",
+        **fit.parsed(),
     )
     dataset = reading.open(data, groups=groups)
     result = fitting.train(

@@ -4,7 +4,7 @@
 Without it a fitted model shows its test set, or else its validation.
 """
 
-from lineal.report.figures.curves import convergence, validation_curve
+from lineal.report.figures.curves import convergence, reliability, validation_curve
 from lineal.report.figures.galleries import mistakes, suspects, templates, top_images
 from lineal.report.figures.results import accuracy, confusion, per_class, robustness
 from lineal.report.figures.teaching import decision_regions, solver_curves
@@ -19,6 +19,7 @@ __all__ = [
     "mistakes",
     "per_class",
     "plane",
+    "reliability",
     "robustness",
     "solver_curves",
     "suspects",

@@ -1,4 +1,4 @@
-"""How `reg` was chosen, and how the solver reached the optimum."""
+"""How `reg` was chosen, how the solver reached the optimum, and how far the probabilities hold."""
 
 from typing import Any
 
@@ -8,7 +8,9 @@ from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
 
 from lineal.errors import LinealError
 from lineal.model.fitted import Model
-from lineal.report.figures.style import BLUE, ORANGE, panels
+from lineal.report.cases import held_out
+from lineal.report.figures.style import BLUE, ORANGE, SOFT, panels
+from lineal.training.metrics import wilson_interval
 from lineal.training.results import Fitted, TrainingResult, as_result
 
 
@@ -45,6 +47,26 @@ def validation_curve(model: Fitted) -> Figure:
     for axes in (upper, lower):
         chosen = axes.axvline(reg, color=ORANGE, linestyle="--", linewidth=1.2)
     lower.legend([chosen], [f"reg = {reg:.3g}"], frameon=False)
+    return figure
+
+
+def reliability(model: Fitted, scored: Any = None) -> Figure:
+    """Accuracy by top probability, with 95% intervals. A calibrated model lies on the diagonal."""
+    fitted, rows = held_out(model, scored)
+    results = rows.evaluation(fitted.classes)
+    if (bins := results.reliability) is None:
+        raise LinealError("This model has no probabilities, as no image was held out.")
+    intervals = [
+        wilson_interval(share * count, count, min(results.design_effect, count))
+        for share, count in zip(bins.accuracy, bins.counts, strict=True)
+    ]
+    figure, (axes,) = panels(5, 3.6)
+    axes.plot([0, 1], [0, 1], color=SOFT, linestyle="--", linewidth=1)
+    axes.vlines(bins.confidence, *np.transpose(intervals), color=BLUE, alpha=0.35)
+    axes.scatter(bins.confidence, bins.accuracy, 12 + 120 * bins.counts / bins.counts.max(), BLUE, zorder=3)
+    axes.set(xlabel="confidence", ylabel="accuracy")
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))
     return figure
 
 
