@@ -61,7 +61,15 @@ def test_a_loaded_model_on_new_images(visit, photos, tmp_path):
     with pytest.warns(LinealWarning):
         load(tmp_path / "model").report(tmp_path / "report.html", new)
     page = visit(tmp_path / "report.html")
-    assert sections(page) == {"results", "reliability", "mistakes", "visual", "geometric", "algebraic", "training"}
+    assert sections(page) == {
+        "results",
+        "reliability",
+        "mistakes",
+        "visual",
+        "geometric",
+        "algebraic",
+        "training",
+    }
     assert page.inner_text(".alert").startswith("30 of these are also training images")
     assert table(page, "classes")[-1][:3] == [second.name, "0", "–"]  # noqa: RUF001
     assert table(page, "skipped")[0][0] == f"{first.name}/empty.jpg"

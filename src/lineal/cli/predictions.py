@@ -2,7 +2,6 @@
 
 import csv
 import json
-import re
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence

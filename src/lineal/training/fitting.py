@@ -13,8 +13,8 @@ from lineal.features.recipes import from_recipe
 from lineal.linear.selection.protocols import HELD_OUT
 from lineal.model.fitted import Model
 from lineal.model.prediction import require_compatible
-from lineal.preprocessing.statistics import Preprocessing
 from lineal.model.rejection import fit_rejection
+from lineal.preprocessing.statistics import Preprocessing
 from lineal.training.acceptance import accuracy_curve
 from lineal.training.grouping import group_rows
 from lineal.training.holdout import (

@@ -115,7 +115,10 @@ def _whitened(X: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.n
     mean = mean.astype(np.result_type(X.dtype, np.float32))
     # Wide rows are added up into fewer columns with random signs, which keeps their angles.
     sketch = csr_array(
-        (rng.choice(np.array([-1, 1], np.float32), width), (rng.permutation(width) % _MOST_COLUMNS, np.arange(width)))
+        (
+            rng.choice(np.array([-1, 1], np.float32), width),
+            (rng.permutation(width) % _MOST_COLUMNS, np.arange(width)),
+        )
     )
 
     def centred(rows: slice | np.ndarray) -> np.ndarray:
