@@ -6,9 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from oracle import LOSSES, PENALTIES, make_problem, objective, optimum
+from sklearn.datasets import load_iris, load_wine
 from sklearn.exceptions import ConvergenceWarning
 
-from lineal import LinearClassifier
+from lineal import LinealError, LinearClassifier, losses
+from lineal.linear import losses as loss_module
 from lineal.linear.solvers import interior_point
 from lineal.linear.targets import balance_flows
 
@@ -88,3 +90,85 @@ def test_a_hard_margin_under_l1_takes_few_iterations(loss):
     X, y = make_problem(20, 100, 10)
     model = LinearClassifier(loss, "l1", reg=1e-8).fit(255 * X, y)
     assert model.gap_ <= 1e-3 and model.n_iter_ < 600
+
+
+def assert_honest(model, X, y, weights=None, **settings):
+    """The returned weights, measured afresh in float64, are as good as the model says."""
+    value = objective(model.coef_, model.intercept_, X, y, weights=weights, **settings)
+    best = optimum(X, y, weights=weights, fit_intercept=model.fit_intercept, **settings)
+    assert model.objective_ == pytest.approx(value, rel=1e-7)
+    assert 1 - best / value <= model.gap_ + 1e-7
+    assert model.gap_ <= model.check_settings().tol
+
+
+AWKWARD = {
+    "offset": lambda X, y: ((X + 1e6).astype(np.float32), None),
+    "mixed scales": lambda X, y: ((X * np.logspace(-3, 3, X.shape[1])).astype(np.float32), None),
+    "float16": lambda X, y: ((X + 100).astype(np.float16), None),
+    "a class of no weight": lambda X, y: (X.astype(np.float32) + 50, (y != 1) * (np.arange(len(y)) % 5)),
+}
+
+
+@pytest.mark.parametrize("kind", AWKWARD)
+@pytest.mark.parametrize("penalty", PENALTIES)
+@pytest.mark.parametrize("loss", LOSSES)
+def test_the_certificate_is_that_of_the_returned_weights(loss, penalty, kind):
+    X, y = make_problem(60, 4, 4)
+    X, weights = AWKWARD[kind](X, y)
+    model = LinearClassifier(loss, penalty, 1e-3).fit(X, y, sample_weight=weights)
+    assert_honest(model, X, y, weights, loss=loss, penalty=penalty, reg=1e-3)
+    assert weights is None or 1 not in model.predict(X)
+
+
+@pytest.mark.parametrize(
+    ("load", "offset", "penalty", "reg"), [(load_wine, 0, "l1", 1e-8), (load_iris, 1e6, "l2", 1e-3)]
+)
+def test_a_model_that_float32_cannot_hold_is_returned_in_float64(load, offset, penalty, reg):
+    X, y = load(return_X_y=True)
+    X = (X + offset).astype(np.float32)
+    model = LinearClassifier("hinge", penalty, reg).fit(X, y)
+    assert_honest(model, X, y, loss="hinge", penalty=penalty, reg=reg)
+    np.testing.assert_allclose(model.scores(X), X.astype(float) @ model.coef_.T + model.intercept_, atol=1e-4)
+
+
+def test_a_bound_above_the_objective_is_an_error(blobs):
+    class Mistaken(losses.Softmax):
+        def conjugate(self, duals):
+            return 1.01 * super().conjugate(duals)
+
+    with pytest.raises(LinealError, match="conjugate of the loss Mistaken"):
+        LinearClassifier(Mistaken()).fit(*blobs)
+
+
+@pytest.mark.parametrize("margin", [0.1, 5.0])
+@pytest.mark.parametrize(("name", "kind"), [("hinge", losses.Hinge), ("squared-hinge", losses.SquaredHinge)])
+def test_the_margin_is_a_parameter(name, kind, margin):
+    X, y = make_problem(80, 5, 3)
+    assert_honest(
+        LinearClassifier(kind(margin), reg=0.05).fit(X, y), X, y, loss=name, reg=0.05, margin=margin
+    )
+
+
+@pytest.mark.parametrize("max_iter", [1, 4, None])
+def test_many_classes_are_balanced_without_a_matrix_of_flows(monkeypatch, max_iter):
+    monkeypatch.setattr(loss_module, "_MOST_FLOW_CLASSES", 0)
+    X, y = make_problem(120, 4, 12)
+    weights = 1.0 + 9 * (y < 3)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore" if max_iter else "error", ConvergenceWarning)
+        model = LinearClassifier(reg=1e-2, max_iter=max_iter).fit(X, y, weights)
+    assert 1 - optimum(X, y, reg=1e-2, weights=weights) / model.objective_ <= model.gap_ < 1
+
+
+@pytest.mark.parametrize("newton_cost", [0, np.inf], ids=["Newton alone", "descent alone"])
+@pytest.mark.parametrize("penalty", PENALTIES)
+@pytest.mark.parametrize("loss", LOSSES)
+def test_independent_labels_are_one_certified_solve(monkeypatch, loss, penalty, newton_cost):
+    monkeypatch.setattr(interior_point, "cost", lambda objective: newton_cost)
+    rng = np.random.default_rng(0)
+    X = (rng.standard_normal((90, 6)) + 3).astype(np.float32)
+    y = ((X - 3) @ rng.standard_normal((6, 4)) + rng.standard_normal((90, 4)) > [0, 1, 2, 4]).astype(int)
+    weights = rng.integers(0, 3, 90)
+    for fit_intercept in (True, False):
+        model = LinearClassifier(loss, penalty, 2e-2, fit_intercept=fit_intercept).fit(X, y, weights)
+        assert_honest(model, X, y, weights, loss=loss, penalty=penalty, reg=2e-2)

@@ -1,11 +1,14 @@
 import numpy as np
+import pandas as pd
 import pytest
 from oracle import LOSSES, PENALTIES, make_problem
+from sklearn import config_context
+from sklearn.compose import ColumnTransformer
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import log_loss
-from sklearn.model_selection import GroupKFold, StratifiedKFold, cross_val_predict
+from sklearn.metrics import f1_score, log_loss, make_scorer
+from sklearn.model_selection import GridSearchCV, GroupKFold, StratifiedKFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from lineal import LinealWarning, LinearClassifier, LinearClassifierCV
 from lineal.linear.path import Path
@@ -155,3 +158,61 @@ def test_a_candidate_stops_once_its_objective_has_settled(monkeypatch):
     assert model.cv_results_["gap"][-1] == weakest.gap
     expected = LogisticRegression(C=1e6, tol=1e-10).fit(X[:2500], y[:2500])
     np.testing.assert_allclose(weakest.proof.coef, expected.coef_, atol=1e-2)
+
+
+def test_a_large_search_steers_on_some_folds_and_scores_every_row():
+    X, y = make_problem(6000, 10, 3, separation=0.3)
+    model = LinearClassifierCV().fit(X, y)
+    table = pd.DataFrame(model.cv_results_).set_index("reg")
+    assert table["split4_accuracy"].notna().tolist() == (table.index == model.reg_).tolist()
+    assert table["mean_accuracy"][model.reg_] == pytest.approx(np.mean(model.held_out_scores_.argmax(1) == y))
+    every = LinearClassifierCV(table.index.tolist()).fit(X, y).cv_results_
+    assert np.isfinite(every["fold_accuracy"][0]).all()
+    reached = np.isfinite(every["mean_loss"])
+    np.testing.assert_allclose(table["mean_loss"][reached], every["mean_loss"][reached], atol=0.01)
+
+
+@pytest.mark.parametrize(
+    "scoring",
+    ["balanced_accuracy", "neg_log_loss", make_scorer(f1_score, average="macro", pos_label=None)],
+    ids=str,
+)
+def test_a_scorer_gives_what_it_gives_in_a_grid_search(scoring):
+    X, y = make_problem(180, 6, 3)
+    y, folds = np.array(list("aab"))[y], StratifiedKFold(3)
+    model = LinearClassifierCV([1, 0.03], folds, scoring=scoring, tol=1e-10).fit(X, y)
+    peer = GridSearchCV(LinearClassifier(tol=1e-10), {"reg": [1, 0.03]}, scoring=scoring, cv=folds).fit(X, y)
+    np.testing.assert_allclose(
+        model.cv_results_["mean_score"], peer.cv_results_["mean_test_score"], atol=1e-4
+    )
+    assert model.reg_ == peer.best_params_["reg"]
+
+
+def test_copies_in_groups_choose_the_reg_of_their_originals():
+    X, y = make_problem(90, 30, 3, separation=0.3)
+    copies = LinearClassifierCV().fit(X.repeat(8, axis=0), y.repeat(8), groups=np.arange(90).repeat(8))
+    assert copies.reg_ == LinearClassifierCV().fit(X, y).reg_
+
+
+def test_held_out_scores_survive_a_large_offset_in_float32():
+    X, y = make_problem(200, 4, 3, separation=2)
+    far = (8 * X + 1e6).astype(np.float32)
+    model, near = (LinearClassifierCV([1.0], tol=1e-9).fit(rows, y) for rows in (far, far - np.float32(1e6)))
+    np.testing.assert_allclose(model.held_out_scores_, near.held_out_scores_, atol=1e-2)
+
+
+def test_a_preprocessor_may_pick_columns_by_name(blobs):
+    table = pd.DataFrame(blobs[0]).add_prefix("x").assign(site=list("pq") * 150)
+    picker = ColumnTransformer(
+        [("n", StandardScaler(), ["x0", "x1", "x2"]), ("c", OneHotEncoder(), ["site"])]
+    )
+    model = LinearClassifierCV(preprocessor=picker).fit(table, blobs[1])
+    assert model.coef_.shape == (3, 5) and model.score(table, blobs[1]) > 0.95
+
+
+def test_groups_are_routed_to_the_splitter(blobs):
+    groups = np.arange(300) // 10
+    with config_context(enable_metadata_routing=True):
+        routed = make_pipeline(LinearClassifierCV(cv=GroupKFold(3))).fit(*blobs, groups=groups)[-1]
+    direct = LinearClassifierCV(cv=GroupKFold(3)).fit(*blobs, groups=groups)
+    np.testing.assert_array_equal(routed.held_out_scores_, direct.held_out_scores_)

@@ -111,3 +111,13 @@ def test_bfloat16_rows_are_fitted_as_they_are_and_checked(blobs):
 def test_rows_that_do_not_fit_are_refused():
     with pytest.raises(LinealError, match="too little free memory for 1,000,000,000 rows"):
         devices.to_device(np.broadcast_to(np.float32(0), (10**9, 1000)), "cuda")
+
+
+def test_an_inherited_precision_goes_on_following_its_parent(blobs):
+    torch.backends.cuda.matmul.fp32_precision, torch.backends.fp32_precision = "none", "tf32"
+    try:
+        LinearClassifier().fit(torch.tensor(blobs[0]), blobs[1])
+        torch.backends.fp32_precision = "ieee"
+        assert torch.backends.cuda.matmul.fp32_precision == "ieee"
+    finally:
+        torch.backends.fp32_precision = "none"

@@ -1,0 +1,84 @@
+"""How many iterations each regime takes, and that no start or earlier work holds a fit back."""
+
+import numpy as np
+import pytest
+from oracle import LOSSES, PENALTIES, make_problem
+
+from lineal import LinearClassifier
+from lineal.linear.examples import Examples
+from lineal.linear.solvers import interior_point
+from lineal.linear.solvers.stopping import Goal
+
+
+def correlated(n, d, n_classes, decades=1.0):
+    X, y = make_problem(n, d, n_classes, decades, separation=0.25)
+    return X.astype(np.float32), y
+
+
+def several_labels():
+    X, y = correlated(2000, 60, 6)
+    return X, (y[:, None] % np.array([2, 3, 6]) == 0).astype(int)
+
+
+# Each ceiling is about 1.4 times the count that was measured.
+REGIMES = {
+    "tall": (lambda: correlated(4000, 60, 5), {}, 16),
+    "two classes": (lambda: correlated(4000, 60, 2), {}, 11),
+    "many classes": (lambda: correlated(3000, 40, 50), {}, 17),
+    "few-shot": (lambda: correlated(60, 100, 20, decades=0.3), {"reg": 1e-2}, 17),
+    "no bias": (lambda: correlated(3000, 60, 5), {"fit_intercept": False}, 16),
+    "wide": (lambda: correlated(300, 700, 4), {"reg": 1.0}, 17),
+    "several labels": (several_labels, {}, 16),
+    "l1": (lambda: correlated(2000, 60, 5), {"penalty": "l1"}, 130),
+    "elastic net": (lambda: correlated(2000, 60, 5), {"penalty": "elastic-net"}, 23),
+    "hinge": (lambda: correlated(2000, 60, 5), {"loss": "hinge"}, 69),
+    "squared hinge": (lambda: correlated(2000, 60, 5), {"loss": "squared-hinge"}, 49),
+    "hinge and l1": (lambda: correlated(2000, 60, 5), {"loss": "hinge", "penalty": "l1"}, 496),
+}
+
+
+@pytest.fixture
+def descent_alone(monkeypatch):
+    monkeypatch.setattr(interior_point, "cost", lambda objective: np.inf)
+
+
+@pytest.mark.parametrize("regime", REGIMES)
+def test_iterations_stay_under_a_ceiling(descent_alone, regime):
+    make, settings, ceiling = REGIMES[regime]
+    assert LinearClassifier(max_iter=ceiling, **settings).fit(*make()).n_iter_ < ceiling
+
+
+def path_on(X, y, weights=None, **settings):
+    examples = Examples(X, y, LinearClassifier(max_iter=400, **settings).check_settings(), weights)
+    return examples.path(examples.weights)[1]
+
+
+@pytest.mark.parametrize("start", ["shifted", "huge", "a class dropped", "a class added"])
+@pytest.mark.parametrize("penalty", PENALTIES)
+@pytest.mark.parametrize("loss", LOSSES)
+def test_a_warm_start_from_any_weights_converges(descent_alone, loss, penalty, start):
+    X, y = make_problem(200, 6, 4)
+    settings = {"loss": loss, "penalty": penalty}
+    earlier = LinearClassifier(reg=0.02, **settings).fit(X, y, y != 2 if start == "a class added" else None)
+    weights = y != 2 if start == "a class dropped" else None
+    path = path_on(X, y, weights, **settings)
+    coef = {"shifted": earlier.coef_ + 0.2, "huge": 1e30 * earlier.coef_}.get(start, earlier.coef_)
+    path.start_from(coef, earlier.intercept_ + 7)
+    solution = path.fit(0.02)
+    cold = LinearClassifier(reg=0.02, **settings).fit(X, y, weights)
+    assert solution.shortfall is None and solution.history.iterations <= 2 * cold.n_iter_ + 10
+    assert solution.proof.certificate.objective == pytest.approx(cold.objective_, rel=1e-3)
+
+
+def test_one_folds_work_does_not_change_anothers_result():
+    X, y = correlated(1500, 300, 8, decades=2)
+    folds = [(np.delete(np.arange(1500), held), held) for held in np.arange(1500).reshape(3, -1)]
+
+    def last_fold(after):
+        examples = Examples(X, y, LinearClassifier().check_settings())
+        final = examples.path(examples.weights, with_folds=True)[1]
+        for fold in after:
+            examples.split(fold, final, 1)[0].solve(1e-7, Goal(1e-4, 150, certify=False))
+        return examples.split(folds[-1], final, 1)[0].solve(1e-2, Goal(1e-2, 20, certify=False)).point
+
+    np.testing.assert_array_equal(last_fold([]), last_fold(folds[:1]))
