@@ -46,6 +46,9 @@ def test_one_file_goes_from_any_image_to_probabilities(tmp_path, make, settings)
     found = [session.run(None, {"image": np.asarray(image)})[0] for image in images]
     np.testing.assert_allclose(found, model.predict_proba(images), atol=0.02)
     assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == CLASSES
+    if model.model_.rejection:
+        foreign = [session.run(["foreign"], {"image": np.asarray(image)})[0] for image in images]
+        assert foreign == model.model_.is_foreign(model.representation_.transform(images)).tolist()
 
 
 @pytest.fixture(scope="module")

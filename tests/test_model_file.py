@@ -28,6 +28,15 @@ def test_a_file_of_format_1_still_opens_and_predicts():
     np.testing.assert_allclose(model.predict_proba(images), odds / odds.sum(1, keepdims=True), atol=1e-6)
 
 
+def test_a_file_of_format_2_keeps_its_rejection_and_its_accuracy_curve():
+    model = lineal.load(RELEASED.with_name("format-2.safetensors"))
+    images = np.full((4, 4, 4, 3), 60, np.uint8) + 130 * np.eye(4, 3, dtype=np.uint8)[:, None, None, :]
+    images[3, ::2] = 0
+    found = [(record["status"], record["label"]) for record in model.classify(images, accuracy=0.8)]
+    assert found == [("ok", "red"), ("ok", "green"), ("ok", "blue"), ("foreign", None)]
+    assert lineal.load(RELEASED).classify(images[3:])[0]["status"] == "ok"
+
+
 @pytest.mark.parametrize(
     "options",
     [

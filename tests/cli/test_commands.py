@@ -113,7 +113,7 @@ def test_predict_gives_a_row_for_each_file_and_fails_for_a_bad_one(lineal):
 
 def test_uncalibrated_hinge_scores_are_not_shown_as_probabilities(lineal):
     write_folder(Path("one"), 1)
-    assert "accuracy is unknown" in lineal(f"train one {QUICK} --loss hinge").out
+    assert "accuracy is unknown" in lineal(f"train one {QUICK} --loss hinge --folds 0").out
     rows = json.loads(lineal("predict model.safetensors new/red --json").out)
     assert rows[0]["top"] == [{"label": "red", "probability": None}]
     assert lineal("predict model.safetensors new/red").out.split()[:2] == [rows[0]["path"], "red"]
@@ -122,7 +122,7 @@ def test_uncalibrated_hinge_scores_are_not_shown_as_probabilities(lineal):
 @pytest.mark.parametrize("saved", ["features.npz", "features"])
 def test_saved_features_give_the_model_that_the_images_give(lineal, saved):
     assert lineal(f"embed photos --features pixels -o {saved}").status == 0
-    lineal(f"train {saved} --reg 0.01 -o saved.safetensors")
+    lineal(f"train {saved} --reg 0.01 --folds 0 -o saved.safetensors")
     rows = json.loads(lineal("predict saved.safetensors new --json").out)
     expected = json.loads(lineal("predict trained.safetensors new --json").out)
     assert [row["top"][0] for row in rows] == [pytest.approx(row["top"][0], abs=2e-3) for row in expected]
@@ -311,7 +311,7 @@ def test_an_accuracy_is_promised_only_where_the_data_supports_it(lineal):
     assert "expect 100% to have it" in lineal("predict model.safetensors new --accuracy 0.8").err
     status, _, err = lineal("predict model.safetensors new --accuracy 0.99 --sort sorted")
     assert (status, Path("sorted").exists()) == (1, False)
-    assert "only 88.4% at most" in err
+    assert "only 88.6% at most" in err
 
 
 def test_train_names_a_wrong_label(lineal):

@@ -22,9 +22,9 @@ def test_the_wanted_accuracy_holds_on_new_rows():
         assert cutoff.share == pytest.approx(np.mean(future >= cutoff.confidence), abs=0.08)
 
 
-def test_the_bound_is_clopper_and_pearsons():
+def test_the_bound_is_wilsons():
     confidence, hits = calibrated(200, 0)
-    expected = binomtest(int(hits.sum()), 200).proportion_ci().low
+    expected = binomtest(int(hits.sum()), 200).proportion_ci(method="wilson").low
     assert accuracy_curve(confidence, hits).accuracy[0] == pytest.approx(expected)
 
 

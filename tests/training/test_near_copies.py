@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.sparse.csgraph import connected_components
 from sklearn.datasets import load_breast_cancer, load_digits, load_iris, make_blobs
 from sklearn.metrics import adjusted_rand_score
 
@@ -48,6 +49,8 @@ def test_rows_that_are_all_the_same_do_no_harm():
     assert near_copy_groups(np.ones((50, 8), np.float16)).shape == (50,)
 
 
-def test_joined_groups_follow_chains():
-    joined = join_groups(np.array(["a", "a", "b", "c", "d"]), np.array([1, 2, 2, 3, 3]))
-    assert joined.tolist() == [0, 0, 0, 1, 1]
+@given(st.lists(st.tuples(st.integers(0, 25), st.integers(0, 25)), min_size=1, max_size=40))
+def test_joined_groups_are_connected_components(pairs):
+    a, b = np.transpose(pairs)
+    expected = connected_components((a[:, None] == a) | (b[:, None] == b))[1]
+    assert join_groups(a.astype(str), b).tolist() == expected.tolist()

@@ -15,7 +15,6 @@ from lineal._support.text import counted, plain, shared_folder
 from lineal.data import Split
 from lineal.errors import DataError
 from lineal.linear.probability import probabilities
-from lineal.training.acceptance import effective_size
 from lineal.training.reliability import Reliability
 
 Skipped = Sequence[tuple[str, str]]
@@ -31,6 +30,15 @@ def wilson_interval(correct: float, n: float, design_effect: float = 1.0) -> tup
     centre = (correct + z * z / 2) / (n + z * z)
     half = z * sqrt(correct * (n - correct) / n + z * z / 4) / (n + z * z)
     return (centre - half if correct else 0.0), (centre + half if correct < n else 1.0)
+
+
+def effective_size(groups: np.ndarray) -> float:
+    """How many independent rows these are worth, if the rows of a group are right or wrong together.
+
+    This is Kish's effective sample size. With groups of one size it is their number.
+    """
+    sizes = np.unique(groups, return_counts=True)[1].astype(float)
+    return float(sizes.sum() ** 2 / (sizes @ sizes))
 
 
 def skipped_json(skipped: Skipped) -> list[dict[str, str]]:

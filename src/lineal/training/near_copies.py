@@ -11,7 +11,6 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array, csgraph, csr_array
 
 from lineal._support.out_of_core import map_rows, row_blocks
 from lineal._support.parallel import blas_threads, map_blocks
@@ -87,8 +86,15 @@ def join_groups(*groupings: np.ndarray) -> np.ndarray:
 
 
 def _components(first: np.ndarray, second: np.ndarray, n: int) -> np.ndarray:
-    graph = coo_array((np.ones(len(first), bool), (first, second)), shape=(n, n))
-    return csgraph.connected_components(graph, directed=False)[1]
+    """Connected components, by hooking and pointer jumping. Importing SciPy's outlasts a small fit."""
+    roots = np.arange(n)
+    while (apart := roots[first] != roots[second]).any():
+        first, second = first[apart], second[apart]
+        low, high = np.sort([roots[first], roots[second]], axis=0)
+        np.minimum.at(roots, high, low)
+        while (roots[roots] != roots).any():
+            roots = roots[roots]
+    return np.unique(roots, return_inverse=True)[1]
 
 
 def _groups(links: _Links, n: int) -> np.ndarray:
@@ -113,17 +119,13 @@ def _whitened(X: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.n
     sample = np.sort(rng.permutation(len(X))[: min(_SAMPLE, max(2**25 // X.shape[1], 512))])
     mean, width = X[sample].mean(axis=0, dtype=np.float64), X.shape[1]
     mean = mean.astype(np.result_type(X.dtype, np.float32))
-    # Wide rows are added up into fewer columns with random signs, which keeps their angles.
-    sketch = csr_array(
-        (
-            rng.choice(np.array([-1, 1], np.float32), width),
-            (rng.permutation(width) % _MOST_COLUMNS, np.arange(width)),
-        )
-    )
+    signs, columns = rng.choice(np.array([-1, 1], np.float32), width), rng.permutation(width)
+    starts = np.arange(_MOST_COLUMNS) * width // _MOST_COLUMNS
 
     def centred(rows: slice | np.ndarray) -> np.ndarray:
+        """Wide rows are added up into fewer columns with random signs, which keeps their angles."""
         block = (X[rows] - mean).astype(np.float32, copy=False)
-        return block if width <= _MOST_COLUMNS else block @ sketch.T
+        return block if width <= _MOST_COLUMNS else np.add.reduceat(block.take(columns, 1) * signs, starts, 1)
 
     drawn = centred(sample).astype(np.float64)
     variances, axes = np.linalg.eigh(drawn.T @ drawn / len(drawn))
