@@ -54,3 +54,9 @@ def test_bad_values_are_refused(cv):
 def test_few_shots_hold_out_one_of_every_class(shots):
     y = np.arange(7).repeat(shots)
     assert [sorted(y[held]) for _, held in make_folds(5, y)] == [list(range(7))] * shots
+
+
+def test_joining_two_rows_moves_few_others():
+    y, joined = np.arange(4).repeat(50), np.r_[0, 0, 2:200]
+    pairs = zip(make_folds(5, y), make_folds(5, y, joined), strict=True)
+    assert sum(len(np.setdiff1d(one[1], other[1])) for one, other in pairs) <= 5

@@ -48,16 +48,27 @@ def make_folds(cv: Any, y: Any, groups: Any = None, repeats: int = 1, seed: int 
     strata, free = _strata(classes, labels, members)
     sizes, rng, folds = np.bincount(members), np.random.default_rng(seed), []
     for _ in range(repeats):
-        order = np.lexsort((rng.random(len(sizes)), -sizes, strata))
+        draws = rng.random(len(y))[np.unique(members, return_index=True)[1]]
+        order = np.lexsort((draws, strata) if isinstance(cv, Integral) else (draws, -sizes, strata))
         order = order[free[order]]
         if isinstance(cv, Integral):
-            count = _fold_count(int(cv), labels, members)
-            hands = [order[fold::count] for fold in range(min(count, len(order)))]
+            hands = _deal(order, strata, min(_fold_count(int(cv), labels, members), len(order)))
         else:
             hands = [_share(order, strata, float(cv), rng)] if len(order) else []
         masks = (np.isin(members, hand) for hand in hands)
         folds += [(everything[~mask], everything[mask]) for mask in masks]
     return folds
+
+
+def _deal(order: np.ndarray, strata: np.ndarray, count: int) -> list[np.ndarray]:
+    """Each fold takes an even share of every class, as a run of `order`.
+
+    Joining two groups then moves few others, so the accuracy shows the effect of grouping and not of a new
+    shuffle.
+    """
+    turns = np.arange(len(order)) % max(count, 1)
+    turns = turns[np.lexsort((turns, strata[order]))]
+    return [order[turns == fold] for fold in range(count)]
 
 
 def _fold_count(wanted: int, labels: np.ndarray, members: np.ndarray) -> int:
