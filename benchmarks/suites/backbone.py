@@ -108,7 +108,7 @@ def _accuracy(
         f"{int8 - float32:+.2f} points",
         "96%; within 0.5 points",
     )
-    ours = exact.representation_.extract(photos[::8].tolist()).features.astype(float)
+    ours = Backbone(precision="float32", crop=True).transform(photos[::8].tolist()).astype(float)
     with np.load(scratch / "peer.npz") as saved:
         peer = saved["features"].astype(float)
     cosines = (ours * peer).sum(axis=1) / np.linalg.norm(ours, axis=1) / np.linalg.norm(peer, axis=1)

@@ -15,6 +15,8 @@ from lineal.data.small import Stack, decode_small
 MIN_FILES = 5000
 """Fewer files than this are decoded in the time that a process takes to start."""
 _PROBES = 16
+# Without the padding, glibc would hand back, and fault in, the buffers of each request.
+_ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "MALLOC_TOP_PAD_": str(2**24)}
 
 
 @contextmanager
@@ -40,7 +42,7 @@ def _pool(stack: ExitStack) -> Executor | None:
     from joblib.externals.loky import ProcessPoolExecutor
 
     with suppress(OSError, NotImplementedError):  # the system has no semaphores
-        return stack.enter_context(ProcessPoolExecutor(env={"OPENBLAS_NUM_THREADS": "1"}))
+        return stack.enter_context(ProcessPoolExecutor(env=_ENVIRONMENT))
     return None
 
 
