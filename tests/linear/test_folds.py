@@ -56,7 +56,7 @@ def test_few_shots_hold_out_one_of_every_class(shots):
     assert [sorted(y[held]) for _, held in make_folds(5, y)] == [list(range(7))] * shots
 
 
-def test_joining_two_rows_moves_few_others():
+def test_joining_two_rows_moves_no_other():
     y, joined = np.arange(4).repeat(50), np.r_[0, 0, 2:200]
     pairs = zip(make_folds(5, y), make_folds(5, y, joined), strict=True)
-    assert sum(len(np.setdiff1d(one[1], other[1])) for one, other in pairs) <= 5
+    assert sum(len(np.setdiff1d(one[1], other[1])) for one, other in pairs) <= 1

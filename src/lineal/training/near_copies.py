@@ -25,8 +25,9 @@ _FALSE_LINKS = 1e-3
 #: All were set on photos of flowers, scenes, steel and solar cells, with and without altered copies.
 _MOST_RATIO = 0.5
 _STRICT, _LOOSER = 0.85, (1.0, 1.15, 1.2, 1.2, 1.2)
-#: If this share of rows has a copy, the search is repeated with looser limits until nearly all have one.
-_COMMON, _NEARLY_ALL = 0.35, 0.96
+#: Shares of rows with a copy. Above the first a second round is tried, and above the second it is kept.
+#: After it, sets without copies reached 0.42 at most, and sets with copies 0.52 at least.
+_SOME, _COMMON, _NEARLY_ALL = 0.2, 0.47, 0.96
 #: Smaller cosine distances are lost in float32.
 _ROUNDING = 1e-6
 _MOST_COLUMNS, _CELL_COLUMNS = 384, 64
@@ -66,13 +67,20 @@ def near_copy_groups(X: np.ndarray, labels: np.ndarray | None = None) -> np.ndar
     links = _search(points, classes, cells, _STRICT)
     groups = _groups(links, len(X))
     # Where copies are common and many barely pass, others lie just beyond the limit.
-    if len(links.slack) and np.mean(links.slack > 0.5) > 0.25:
-        for reach in _LOOSER:
-            if not _COMMON < np.mean(np.bincount(groups)[groups] > 1) < _NEARLY_ALL:
-                break
-            links = _Links.joined([links, _search(_discounted(points, groups, rng), classes, cells, reach)])
-            groups = _groups(links, len(X))
+    if _share_with_copy(groups) < _SOME or np.mean(links.slack > 0.5) < 0.25:
+        return groups
+    for reach in _LOOSER:
+        if _share_with_copy(groups) > _NEARLY_ALL:
+            break
+        links = _Links.joined([links, _search(_discounted(points, groups, rng), classes, cells, reach)])
+        if _share_with_copy(wider := _groups(links, len(X))) < _COMMON:
+            break
+        groups = wider
     return groups
+
+
+def _share_with_copy(groups: np.ndarray) -> float:
+    return float(np.mean(np.bincount(groups)[groups] > 1))
 
 
 def join_groups(*groupings: np.ndarray) -> np.ndarray:

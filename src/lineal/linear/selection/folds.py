@@ -11,6 +11,7 @@ from lineal.errors import LinealError, LinealWarning
 
 Fold = tuple[np.ndarray, np.ndarray]
 _USUAL_FOLDS = 5
+_MOSTLY_SINGLE = 0.9
 
 
 def check_cv(cv: Any, repeats: int) -> None:
@@ -47,28 +48,33 @@ def make_folds(cv: Any, y: Any, groups: Any = None, repeats: int = 1, seed: int 
     members = everything if groups is None else _number_by_first_row(np.asarray(groups))
     strata, free = _strata(classes, labels, members)
     sizes, rng, folds = np.bincount(members), np.random.default_rng(seed), []
+    firsts = np.unique(members, return_index=True)[1]
+    # Where few rows share a group, all rows are dealt, and each group goes where its first row does.
+    dealt = everything if len(sizes) >= _MOSTLY_SINGLE * len(y) else firsts
+    dealt = dealt[free[members[dealt]]]
     for _ in range(repeats):
-        draws = rng.random(len(y))[np.unique(members, return_index=True)[1]]
-        order = np.lexsort((draws, strata) if isinstance(cv, Integral) else (draws, -sizes, strata))
-        order = order[free[order]]
+        draws = rng.random(len(y))
         if isinstance(cv, Integral):
-            hands = _deal(order, strata, min(_fold_count(int(cv), labels, members), len(order)))
+            count = _fold_count(int(cv), labels, members)
+            shares = _deal(dealt, strata[members[dealt]], draws[dealt], count)
+            hands = [members[rows] for share in shares if len(rows := share[firsts[members[share]] == share])]
         else:
-            hands = [_share(order, strata, float(cv), rng)] if len(order) else []
+            order = np.lexsort((draws[firsts], -sizes, strata))
+            hands = [_share(order[free[order]], strata, float(cv), rng)] if free.any() else []
         masks = (np.isin(members, hand) for hand in hands)
         folds += [(everything[~mask], everything[mask]) for mask in masks]
     return folds
 
 
-def _deal(order: np.ndarray, strata: np.ndarray, count: int) -> list[np.ndarray]:
-    """Each fold takes an even share of every class, as a run of `order`.
+def _deal(rows: np.ndarray, strata: np.ndarray, draws: np.ndarray, count: int) -> list[np.ndarray]:
+    """Each fold takes an even share of every class, as a run of its rows in the order of their draws.
 
     Joining two groups then moves few others, so the accuracy shows the effect of grouping and not of a new
     shuffle.
     """
-    turns = np.arange(len(order)) % max(count, 1)
+    order, turns = np.lexsort((draws, strata)), np.arange(len(rows)) % count
     turns = turns[np.lexsort((turns, strata[order]))]
-    return [order[turns == fold] for fold in range(count)]
+    return [rows[order[turns == fold]] for fold in range(count)]
 
 
 def _fold_count(wanted: int, labels: np.ndarray, members: np.ndarray) -> int:
