@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import softmax
 
-from lineal.linear.selection.calibration import fit_temperature, prior_temperature
+from lineal.linear.selection.calibration import fit_temperature, prior_temperature, two_shot_temperature
 
 
 @settings(max_examples=8, deadline=None)
@@ -33,3 +33,8 @@ def test_the_prior_does_not_depend_on_the_scale_of_the_scores():
     scores, labels = np.eye(5), np.arange(5)
     assert prior_temperature(1e-3 * scores, labels) == pytest.approx(1e-3 * prior_temperature(scores, labels))
     assert prior_temperature(0 * scores, labels) == 1
+
+
+@pytest.mark.parametrize(("held_out", "expected"), [(0.5, 0.5), (1.2, 1), (30, 20)])
+def test_two_shots_move_toward_the_prior_but_weak_scores_stay_doubtful(held_out, expected):
+    assert two_shot_temperature(held_out, 1) == expected

@@ -8,6 +8,7 @@ _MOST_SCORES = 2**20
 #: With one image a class, how far a training image's own logit should stand above its mean logit: at first,
 #: for each unit of log(classes), and at most. Fitted on DINOv2's embeddings of 3 to 100 classes of CIFAR-100.
 _LEAD, _LEAD_PER_LOG_CLASS, _MOST_LEAD = 5.0, 2.0, 11.0
+_MOST_SHARPENING = 1.5
 
 
 def fit_temperature(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
@@ -49,3 +50,11 @@ def prior_temperature(training_scores: np.ndarray, labels: np.ndarray) -> float:
     lead = float(np.mean(own - training_scores.mean(axis=1)))
     wanted = min(_LEAD + _LEAD_PER_LOG_CLASS * np.log(training_scores.shape[1]), _MOST_LEAD)
     return float(lead / wanted) if lead > 0 else 1.0
+
+
+def two_shot_temperature(held_out: float, prior: float) -> float:
+    """With two images a class, each fold has one, and its scores are noisier than the final model's.
+
+    So the held-out temperature is lowered toward the prior. On CIFAR-100 it is up to 1.8 times too high.
+    """
+    return max(min(held_out, prior), held_out / _MOST_SHARPENING)
