@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import xxhash
 
 from lineal._support.downloads import downloading, quiet
-from lineal._support.files import cache_dir, replacing
+from lineal._support.files import cache_dir, private_cache_dir, replacing
 from lineal.errors import LinealError
 from lineal.features.backbone.processor_config import CONFIGS
 
@@ -126,7 +126,7 @@ def cached_graph(key: object, build: Callable[[], bytes]) -> bytes:
             return graph
     graph = build()
     with suppress(OSError):
-        cache_dir().mkdir(mode=0o700, parents=True, exist_ok=True)
+        private_cache_dir()
         with replacing(path) as draft:
             draft.write_bytes(xxhash.xxh3_128_digest(graph) + graph)
         for old in sorted(path.parent.iterdir(), key=lambda file: file.stat().st_mtime)[:-GRAPHS_KEPT]:
