@@ -19,7 +19,7 @@ _OVERHEAD = 2e7
 _LEAST_ROWS = 64
 # What the axes and the blocks may each cost: so many passes at first, and later such a share of them all.
 _AXES_PASSES, _AXES_SHARE = 8, 0.3
-_BLOCK_PASSES, _BLOCK_SHARE = 5, 0.25
+_BLOCK_PASSES, _BLOCK_SHARE = 4, 0.25
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ _STEP = 10**0.5
 _MOST_STEPS = 20
 # A change of held-out loss too small to act on.
 _NEGLIGIBLE = 3e-4
+_CLEAR_RISE = 0.02
 # The best L2 value, as a share of the total variance for each example, on pixels, descriptors and embeddings.
 _TYPICAL_SHARE, _TYPICAL_SHARE_WITH_CORNERS = 0.3, 1.0
 
@@ -36,8 +37,11 @@ def typical_reg(objective: Objective, n_examples: float) -> float:
     return float(f"{reg:.1e}") or 1.0
 
 
-def walk(validation: Validation, regs: Iterable[float]) -> None:
-    """Try values in order, until two in a row, spanning a factor of ten, improve neither score nor loss."""
+def walk(validation: Validation, regs: Iterable[float], hasty: bool = False) -> None:
+    """Try values in order, until two in a row, spanning a factor of ten, improve neither score nor loss.
+
+    If `hasty`, one is enough when its loss is clearly higher: the weakest values take the longest.
+    """
     last_gain, idle = None, 0
     for reg in regs:
         earlier = list(validation.trials.values())
@@ -47,6 +51,8 @@ def walk(validation: Validation, regs: Iterable[float]) -> None:
             last_gain, idle = reg, 0
         else:
             idle += 1
+            if hasty and trial.loss > (1 + _CLEAR_RISE) * min(other.loss for other in earlier):
+                return
         if idle >= 2 and max(reg, last_gain) >= 9 * min(reg, last_gain):
             return
 
@@ -58,8 +64,8 @@ def explore(validation: Validation, typical: float, scoring: Any) -> None:
         return float(f"{typical * _STEP**steps:.1e}")
 
     # Far below the typical value, the classes separate and a decade changes little.
-    walk(validation, map(rung, [*range(3, -4, -1), *range(-4, 3 - _MOST_STEPS, -2)]))
-    for steps in range(4, _MOST_STEPS):
+    walk(validation, map(rung, [*range(2, -4, -1), *range(-4, 3 - _MOST_STEPS, -2)]), hasty=True)
+    for steps in range(3, _MOST_STEPS):
         top = validation.trials[max(validation.trials)]
         below = validation.trials[rung(steps - 2)]
         # Accuracy is too noisy to be the only sign that the best lies further up.

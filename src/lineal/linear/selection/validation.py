@@ -17,8 +17,8 @@ from lineal.linear.selection.folds import Fold
 from lineal.linear.selection.results import CvResults
 from lineal.linear.solvers.stopping import Goal
 
-# A search tries its values on as many folds as hold out this many examples. Values are compared on the same
-# rows, so more seldom change the choice: see the `sweep` benchmark.
+# A search tries its values on as many folds as hold out this many examples, if that is at most half of
+# them. Values are compared on the same rows, so more seldom change the choice: see the `sweep` benchmark.
 _STEERING_EXAMPLES = 1000
 
 
@@ -93,7 +93,8 @@ class Validation:
         self._scorer, self._advance, self.multi_label = scorer, advance, examples.labels.ndim == 2
         self.trials: dict[float, Trial] = {}
         held_out = np.cumsum([examples.count(examples.only(held)) for _, held in folds])
-        steering = folds if all_folds else folds[: np.searchsorted(held_out, _STEERING_EXAMPLES) + 1]
+        needed = np.searchsorted(held_out, _STEERING_EXAMPLES) + 1
+        steering = folds if all_folds or 2 * needed > len(folds) else folds[:needed]
         self._splits = [examples.split(fold, final, len(steering)) for fold in steering]
 
     def run(self, reg: float, max_iter: int | None = None) -> Trial:

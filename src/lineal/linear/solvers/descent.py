@@ -24,7 +24,9 @@ _TF32_FLOOR = 1e-7
 _SUFFICIENT_DECREASE = 1e-4
 # The preconditioner is rebuilt once the objective has changed by such a share, and the passes since have cost
 # so many builds. Each rule saved 15 to 30% on CIFAR-100 embeddings or Fashion-MNIST pixels.
-_REBUILD_RULES = ((0.5, 0.8), (0.02, 2.0))
+_REBUILD_RULES = ((0.3, 0.9), (0.05, 3.0))
+# A fit whose cost has grown by half can afford a better one, however little it has moved, after so many builds.
+_BUILDS_BEFORE_GROWTH = 5
 # Few-shot problems take fewer passes than this without class blocks, or else they need them after all.
 _FEW_SHOT_PASSES, _FEW_SHOT_PASSES_WITH_CORNERS = 80, 200
 
@@ -115,9 +117,8 @@ class Descent:
         since = self.spent - self._built_at
         builds = since / self._costs.build(self._plan)
         change = abs(self._built_value / self.at.smooth - 1) if self.at.smooth else 0.0
-        # A fit whose cost has doubled can afford a better preconditioner, however little it has moved.
-        doubled = since >= self._built_at and builds >= _REBUILD_RULES[-1][1]
-        return doubled or any(change > least and builds >= paid for least, paid in _REBUILD_RULES)
+        grown = since >= self._built_at / 2 and builds >= _BUILDS_BEFORE_GROWTH
+        return grown or any(change > least and builds >= paid for least, paid in _REBUILD_RULES)
 
     def _rebuild(self) -> None:
         at, objective = self.at, self.at.objective

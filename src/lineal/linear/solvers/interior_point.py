@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from lineal.linear.arrays import Array, cast, clip_, like, namespace, to_numpy
+from lineal.linear.arrays import Array, clip_, like, namespace, to_numpy
 from lineal.linear.losses import Box, Loss
 from lineal.linear.objective import Iterate, Objective, Scorer, Smoothing, Terms
 from lineal.linear.rows.blocks import Block
@@ -101,7 +101,9 @@ class InteriorPoint:
         self._height = start.value / max(self._corners, 1)
         self._fixed = np.zeros(start.point.shape, bool)
         self._fixed[:, -1], self._fixed[rows.absent] = not objective.fit_intercept, True
-        self._move_to(to_numpy(cast(start.point, objective.spectrum.centre.dtype)))
+        point = to_numpy(start.point).astype(np.float64)
+        point[rows.absent, :-1] = 0
+        self._move_to(point)
         self.answer = self._objective.evaluate(self.at.point)
 
     def estimated_gap(self) -> float:
