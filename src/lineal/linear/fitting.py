@@ -14,7 +14,7 @@ from lineal.linear.examples import Examples
 from lineal.linear.path import Path
 from lineal.linear.rows.devices import full_precision
 from lineal.linear.selection import multi_label, search
-from lineal.linear.selection.calibration import fit_temperature, prior_temperature
+from lineal.linear.selection.calibration import fit_temperature, prior_temperature, two_shot_temperature
 from lineal.linear.selection.folds import check_cv, make_folds
 from lineal.linear.selection.protocols import PROTOCOLS, reg_for, try_candidate
 from lineal.linear.selection.results import CvResults
@@ -118,11 +118,18 @@ def fit_best(examples: Examples, plan: Search) -> Fit:
             found |= zip(names, multi_label.calibrate(found["held_out_scores"], labels, known), strict=True)
         elif known.any():
             found["temperature"] = fit_temperature(found["held_out_scores"], labels, known)
+            if len(folds) == 2 * plan.repeats and np.bincount(labels, given).max() <= 2:
+                found["temperature"] = two_shot_temperature(found["temperature"], _prior(path, labels))
         else:
-            present, rows = ~path.objective.rows.absent, path.objective.rows
-            own = scores_of(rows, path.objective.scorer(path.start))[:, present]
-            found["temperature"] = prior_temperature(own, (np.cumsum(present) - 1)[labels[rows.weights > 0]])
+            found["temperature"] = _prior(path, labels)
     return replace(fit, **found)
+
+
+def _prior(path: Path, labels: np.ndarray) -> float:
+    """The temperature that the final model's scores of its own rows suggest."""
+    present, rows = ~path.objective.rows.absent, path.objective.rows
+    own = scores_of(rows, path.objective.scorer(path.start))[:, present]
+    return prior_temperature(own, (np.cumsum(present) - 1)[labels[rows.weights > 0]])
 
 
 def _search(
