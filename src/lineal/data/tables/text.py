@@ -11,6 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from lineal._support.cells import unescaped
 from lineal.data import vocabulary as words
 from lineal.data.formats import IMAGE_SUFFIXES, has_image_suffix
 from lineal.data.labels import is_number
@@ -164,7 +165,7 @@ def _delimited(file: Path, delimiter: str) -> Iterator[Row]:
     try:
         for number, row in enumerate(reader, 1):
             if any(cells := list(map(str.strip, row))):
-                yield number, cells
+                yield number, list(map(unescaped, cells)) if "'" in "".join(cells) else cells
     except csv.Error as error:
         raise DataError(f"{file}, line {reader.line_num}: {error}. Is a quote left open?") from error
 
