@@ -10,11 +10,12 @@ from lineal.cli.commands.embed import embed
 from lineal.cli.commands.evaluate import evaluate
 from lineal.cli.commands.explore import explore
 from lineal.cli.commands.export import export
+from lineal.cli.commands.label import label
 from lineal.cli.commands.predict import predict
 from lineal.cli.commands.train import train
 from lineal.cli.options import option, with_option_groups
 
-COMMANDS = (train, evaluate, predict, embed, export, explore, cache)
+COMMANDS = (train, label, evaluate, predict, embed, export, explore, cache)
 
 app = typer.Typer(
     add_completion=False,
