@@ -18,8 +18,8 @@ _OVERHEAD = 2e7
 # Below this many rows, costs are all overhead. Ignoring the count makes weights act exactly like repeats.
 _LEAST_ROWS = 64
 # What the axes and the blocks may each cost: so many passes at first, and later such a share of them all.
-_AXES_PASSES, _AXES_SHARE = 8, 0.3
-_BLOCK_PASSES, _BLOCK_SHARE = 4, 0.25
+_AXES_PASSES, _AXES_SHARE = 8, 0.45
+_BLOCK_PASSES, _BLOCK_SHARE = 5, 0.35
 
 
 @dataclass(frozen=True)

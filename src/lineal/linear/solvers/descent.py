@@ -114,11 +114,17 @@ class Descent:
         return self._line_search()
 
     def _is_stale(self) -> bool:
+        if isinstance(self._preconditioner, Isotropic) and not self._is_few_shot():
+            return True
         since = self.spent - self._built_at
         builds = since / self._costs.build(self._plan)
         change = abs(self._built_value / self.at.smooth - 1) if self.at.smooth else 0.0
         grown = since >= self._built_at / 2 and builds >= _BUILDS_BEFORE_GROWTH
         return grown or any(change > least and builds >= paid for least, paid in _REBUILD_RULES)
+
+    def _is_few_shot(self) -> bool:
+        usual = _FEW_SHOT_PASSES_WITH_CORNERS if self.at.objective.loss.box else _FEW_SHOT_PASSES
+        return self.spent < usual * self._costs.one_pass and self._costs.is_few_shot()
 
     def _rebuild(self) -> None:
         at, objective = self.at, self.at.objective
@@ -126,8 +132,7 @@ class Descent:
             self._history.clear()
         self._preconditioner = None  # so that two are never held
         self._built_at, self._built_value = self.spent, at.smooth
-        usual = _FEW_SHOT_PASSES_WITH_CORNERS if objective.loss.box else _FEW_SHOT_PASSES
-        if self.spent < usual * self._costs.one_pass and self._costs.is_few_shot():
+        if self._is_few_shot():
             self._preconditioner = Isotropic(at)
         else:
             self._plan = self._costs.plan(self.spent)
