@@ -9,8 +9,6 @@ from benchmarks.harness import Row, Timing, allowance, peak_memory, race, timed
 from benchmarks.problems import Problem, read
 from lineal import LinearClassifier
 
-L2_PEERS = ("lbfgs", "newton-cg", "PyTorch", "cyanure")
-
 
 def fit(problem: Problem, **settings: Any) -> tuple[Timing, LinearClassifier]:
     """A whole default fit; the best of three if it is quick."""

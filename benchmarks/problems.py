@@ -9,11 +9,10 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from lineal.data import open_data
-from lineal.features import Pixels
+from lineal.features import Pixels, Representation
 
 FASHION, CIFAR10, CIFAR100 = "Fashion-MNIST", "CIFAR-10", "CIFAR-100"
-SMALL, EXPANDED, WIDE, SMALL_WIDE = "small", "expanded", "wide", "small and wide"
-L2_REG = {FASHION: 1e-4, CIFAR10: 1e-3, CIFAR100: 1e-3, SMALL: 1e-3, EXPANDED: 1e-3, WIDE: 1e-3}
+WIDE, SMALL_WIDE = "wide", "small and wide"
 
 
 @dataclass(frozen=True)
@@ -33,39 +32,34 @@ def embeddings(data: Path, split: str = "") -> tuple[np.ndarray, np.ndarray]:
         return file[f"X{split}"].astype(np.float32), file[f"y{split}"].astype(int)
 
 
-def _pixels(folder: Path, size: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+def features(folder: Path, representation: Representation, step: int = 1) -> tuple[np.ndarray, np.ndarray]:
+    """Of every `step`th training image."""
     train = open_data(folder).train
-    return Pixels(size).fit_transform(train.images), np.unique(train.labels, return_inverse=True)[1]
+    images, labels = train.images[::step], np.unique(train.labels[::step], return_inverse=True)[1]
+    return representation.fit(images, cache=True).transform(images), labels
 
 
-def _some_embeddings(data: Path, classes: int, each: int) -> tuple[np.ndarray, np.ndarray]:
+def some_embeddings(data: Path, classes: int, each: int) -> tuple[np.ndarray, np.ndarray]:
     X, y = embeddings(data)
     rows = np.concatenate([np.flatnonzero(y == label)[:each] for label in range(classes)])
     return X[rows], y[rows]
 
 
-def _expanded(data: Path) -> tuple[np.ndarray, np.ndarray]:
-    """Non-negative features of a ResNet's width: the embeddings through a random ReLU layer."""
-    X, y = _some_embeddings(data, 100, 30)
-    layer = np.random.default_rng(0).standard_normal((X.shape[1], 2048)) / X.shape[1] ** 0.5
-    return np.maximum(X @ layer, 0).astype(np.float32), y
-
-
 _LOADERS = {
-    FASHION: lambda data: _pixels(data / "fashion-mnist"),
-    CIFAR10: lambda data: _pixels(data / "cifar10"),
+    FASHION: lambda data: features(data / "fashion-mnist", Pixels()),
+    CIFAR10: lambda data: features(data / "cifar10", Pixels()),
     CIFAR100: embeddings,
-    SMALL: lambda data: _some_embeddings(data, 5, 100),
-    EXPANDED: _expanded,
-    WIDE: lambda data: _pixels(data / "scenes", 100),
-    SMALL_WIDE: lambda data: tuple(part[::5].copy() for part in _pixels(data / "scenes", 32)),
+    WIDE: lambda data: features(data / "scenes", Pixels(100)),
+    SMALL_WIDE: lambda data: features(data / "scenes", Pixels(32), step=5),
 }
 
 
 def load(data: Path, name: str) -> AbstractContextManager[Problem]:
-    X, y = _LOADERS[name](data)
-    X -= X.mean(axis=0, dtype=np.float64).astype(np.float32)
-    return saved(name, X, y)
+    return centred(name, *_LOADERS[name](data))
+
+
+def centred(name: str, X: np.ndarray, y: np.ndarray) -> AbstractContextManager[Problem]:
+    return saved(name, X - X.mean(axis=0, dtype=np.float64).astype(np.float32), y)
 
 
 @contextmanager

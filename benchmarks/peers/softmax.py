@@ -1,12 +1,9 @@
 """Fit one softmax problem with a peer, and report its objective as it goes.
 
-    python benchmarks/peers/softmax.py PEER FOLDER QUADRATIC ABSOLUTE
-
-The penalty is `sum (QUADRATIC W^2 + ABSOLUTE |W|)`. Lines follow cyanure's own log, and the caller stops the
+The penalty is `sum (quadratic W^2 + absolute |W|)`. Lines follow cyanure's own log, and the caller stops the
 process. Each peer first fits a few rows, so that no first-call cost is counted.
 """
 
-import sys
 import time
 import warnings
 from functools import partial
@@ -26,6 +23,11 @@ class Log:
             )
 
 
+def inverse_strength(quadratic, y):
+    """scikit-learn's C. It has one row of weights for two classes."""
+    return (1 if y.max() == 1 else 0.5) / (quadratic * len(y))
+
+
 def scikit_learn(solver):
     def fit(X, y, quadratic, absolute, timed):
         from unittest.mock import patch
@@ -43,7 +45,7 @@ def scikit_learn(solver):
 
             return patch.object(LinearModelLoss, name, method)
 
-        model = LogisticRegression(C=1 / (2 * quadratic * len(y)), solver=solver, tol=1e-12)
+        model = LogisticRegression(C=inverse_strength(quadratic, y), solver=solver, tol=1e-12)
         with logged("loss", float), logged("loss_gradient", lambda result: result[0]):
             log = Log(timed)
             model.set_params(max_iter=10**5 if timed else 3).fit(X, y)
@@ -65,6 +67,19 @@ def saga(X, y, quadratic, absolute, timed):
         log(
             log_loss(y, model.predict_proba(X)) + quadratic * (W * W).sum() + absolute * abs(W).sum(), seconds
         )
+
+
+def intelex(X, y, quadratic, absolute, timed):
+    """Like saga, it is run afresh for more and more iterations."""
+    from sklearn.metrics import log_loss
+    from sklearnex.linear_model import LogisticRegression
+
+    model = LogisticRegression(C=inverse_strength(quadratic, y), tol=1e-12)
+    for iterations in np.geomspace(8, 8000, 25)[: 25 if timed else 1]:
+        log = Log(timed)
+        W = model.set_params(max_iter=int(iterations)).fit(X, y).coef_
+        seconds = time.perf_counter() - log.start
+        log(log_loss(y, model.predict_proba(X)) + (W * W).sum() / (2 * model.C * len(y)), seconds)
 
 
 def pytorch(X, y, quadratic, absolute, timed, device="cpu", precision="highest"):
@@ -113,6 +128,8 @@ def cyanure(X, y, quadratic, absolute, timed):
 PEERS = {
     "lbfgs": scikit_learn("lbfgs"),
     "newton-cg": scikit_learn("newton-cg"),
+    "newton-cholesky": scikit_learn("newton-cholesky"),
+    "intelex": intelex,
     "saga": saga,
     "PyTorch": pytorch,
     "PyTorch cuda": partial(pytorch, device="cuda"),
@@ -120,11 +137,11 @@ PEERS = {
     "cyanure": cyanure,
 }
 
-if __name__ == "__main__":
+
+def main(name, folder, *coefficients):
     warnings.simplefilter("ignore")
-    peer, coefficients = PEERS[sys.argv[1]], list(map(float, sys.argv[3:]))
-    X, y = (np.load(f"{sys.argv[2]}/{name}.npy") for name in "Xy")
+    X, y = (np.load(folder / f"{array}.npy") for array in "Xy")
     few = np.unique(y, return_index=True)[1].repeat(3)
-    peer(X[few], y[few], *coefficients, timed=False)
+    PEERS[name](X[few, :64].copy(), y[few], *coefficients, timed=False)
     print("started", flush=True)
-    peer(X, y, *coefficients, timed=True)
+    PEERS[name](X, y, *coefficients, timed=True)
