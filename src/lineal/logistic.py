@@ -1,0 +1,294 @@
+"""scikit-learn's `LogisticRegression` and `LogisticRegressionCV`, fitted by the certified solver.
+
+They inherit their parameters and predictions from the installed scikit-learn, and replace only `fit`.
+scikit-learn minimises `C sum_i w_i loss_i + r sum |W| + (1 - r) / 2 sum W^2`, where `r` is `l1_ratio` and `w`
+is the sample weight times the class weight. Divided by `C sum w`, that is lineal's objective.
+"""
+
+from collections.abc import Callable, Iterator
+from copy import copy
+from dataclasses import dataclass, replace
+from inspect import signature
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from scipy.sparse import issparse
+from sklearn import get_config, linear_model
+from sklearn.metrics import get_scorer
+from sklearn.model_selection import check_cv
+from sklearn.utils.metadata_routing import process_routing
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
+
+from lineal._support.parallel import blas_threads
+from lineal.errors import DataError, LinealError
+from lineal.linear.examples import as_rows, weigh_classes
+from lineal.linear.fitting import Fit
+from lineal.linear.inputs import read_weights
+from lineal.linear.path import Path
+from lineal.linear.precondition.spectrum import Spectrum
+from lineal.linear.rows.blocks import Rows
+from lineal.linear.settings import Settings
+from lineal.linear.solvers.stopping import Goal
+
+_USUAL_MAX_ITER, _MAX_ITER = 100, 5000
+# Rounding can hide a gap below the first, so none is asked for. One below the second is no cause to warn.
+_LEAST_GAP, _HARMLESS_GAP = 1e-12, 1e-8
+# Up to this many multiplications a pass takes about a millisecond, so no fold's fit is cut short.
+_SMALL_PASS = 10**7
+# On larger data, a fold gives this share of `max_iter` to a C beyond the one that scores best.
+_BEATEN_SHARE = 0.12
+
+
+@dataclass(frozen=True)
+class _Task:
+    """Rows with their class indices and weights, and the settings of scikit-learn's objective on them."""
+
+    X: np.ndarray
+    labels: np.ndarray
+    weights: np.ndarray
+    classes: np.ndarray
+    settings: Settings
+
+    @property
+    def n_outputs(self) -> int:
+        """Two classes have one sigmoid output."""
+        return 1 if len(self.classes) == 2 else len(self.classes)
+
+    def take(self, indices: np.ndarray) -> Self:
+        return replace(self, X=self.X[indices], labels=self.labels[indices], weights=self.weights[indices])
+
+    def rows(self) -> Rows:
+        labels = self.labels[:, None].astype(np.int8) if self.n_outputs == 1 else self.labels
+        return as_rows(self.X, labels, self.weights, self.n_outputs)
+
+    def path(self, ratio: float, spectrum: Spectrum | None = None) -> Path:
+        penalty = {0: "l2", 1: "l1"}.get(ratio, "elastic-net")  # type: ignore[call-overload]
+        beta = (1 - ratio) / (2 * ratio) if ratio else 0.0
+        return Path(self.rows(), replace(self.settings, penalty=penalty, beta=beta), spectrum=spectrum)
+
+    def reg(self, C: float, ratio: float) -> float:
+        return float((ratio or 0.5) / (C * self.weights.sum()))
+
+    def fit(self, C: float, ratio: float, start: np.ndarray | None) -> Fit:
+        """`start` has the intercepts as its last column."""
+        with blas_threads():
+            path, reg = self.path(ratio), self.reg(C, ratio)
+            if start is not None:
+                path.start_from(start[:, :-1], start[:, -1])
+            solution = path.fit(reg)
+        if solution.gap <= _HARMLESS_GAP:
+            solution = replace(solution, shortfall=None)
+        return Fit.of(solution, reg, self.settings.tol)
+
+
+class _Certified:
+    """What the two classes share. It comes before scikit-learn's class among their bases."""
+
+    def _read(self: Any, X: Any, y: Any, sample_weight: Any) -> _Task:
+        self._validate_params()
+        if issparse(X):
+            raise DataError(
+                "lineal needs dense input, but X is sparse. Pass X.toarray(), or use scikit-learn's class."
+            )
+        if getattr(self, "multi_class", None) == "ovr":
+            raise LinealError("For multi_class='ovr', wrap this estimator in a OneVsRestClassifier.")
+        X, y = validate_data(self, X, y, dtype=[np.float64, np.float32, np.float16])
+        check_classification_targets(y)
+        classes, labels = np.unique(y, return_inverse=True)
+        weights = weigh_classes(self.class_weight, classes, labels, read_weights(sample_weight, len(y)))
+        if len(present := np.unique(y[weights > 0])) < 2:
+            raise DataError(
+                f"A fit needs at least 2 classes, but the data has only one class: {str(present[0])!r}."
+            )
+        settings = Settings.of(
+            "sigmoid" if len(classes) == 2 else "softmax",
+            # scikit-learn's tol bounds the gradient, and the gap falls as the gradient's square.
+            tol=max(min(self.tol / 10, 1e3 * self.tol**2), _LEAST_GAP),
+            max_iter=self.max_iter if self.max_iter < _USUAL_MAX_ITER else max(self.max_iter, _MAX_ITER),
+            random_state=0,
+            penalty="l2",
+            beta=0.0,
+            fit_intercept=bool(self.fit_intercept),
+        )
+        self.classes_ = classes
+        return _Task(X, labels, weights, classes, settings)
+
+    def _ratios(self, given: Any) -> list[float]:
+        """The values of `l1_ratio` in force. The older parameter `penalty` overrules them."""
+        penalty = getattr(self, "penalty", "deprecated")
+        if penalty in ("l1", "l2", None):
+            return [float(penalty == "l1")]
+        if given is None and penalty == "elasticnet":
+            raise LinealError("l1_ratio must be specified when penalty is elasticnet.")
+        ratios = np.atleast_1d(0.0 if given is None else given)
+        if not (len(ratios) and ratios.dtype.kind in "iuf" and ((ratios >= 0) & (ratios <= 1)).all()):
+            raise LinealError(f"l1_ratios must be numbers between 0 and 1, not {given!r}.")
+        return ratios.astype(float).tolist()
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()  # type: ignore[misc]
+        tags.input_tags.sparse = tags.array_api_support = False
+        tags.classifier_tags.multi_class = True
+        return tags
+
+
+class LogisticRegression(_Certified, linear_model.LogisticRegression):
+    """scikit-learn's class of this name, solved to a proven optimum. docs/scikit-learn.md has the differences.
+
+    Attributes
+    ----------
+    gap_ : The objective is proven to be within this share of the least possible. NaN without a penalty.
+    """
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        task, start = self._read(X, y, sample_weight), None
+        if self.warm_start and hasattr(self, "coef_"):
+            coef = self.coef_.toarray() if issparse(self.coef_) else np.asarray(self.coef_)
+            if coef.shape == (task.n_outputs, task.X.shape[1]):
+                start = np.column_stack([coef, np.broadcast_to(self.intercept_, len(coef))])
+        C = np.inf if getattr(self, "penalty", "") is None else self.C
+        fit = task.fit(C, self._ratios(self.l1_ratio)[0], start)
+        self.coef_, self.intercept_, self.gap_ = fit.coef, fit.intercept, fit.gap
+        self.n_iter_ = np.array([len(fit.history["objective"]) - 1], np.int32)
+        return self
+
+    coef_: Any
+    intercept_: Any
+
+
+class LogisticRegressionCV(_Certified, linear_model.LogisticRegressionCV):
+    """scikit-learn's class of this name, with a proven final fit. docs/scikit-learn.md has the differences.
+
+    Attributes
+    ----------
+    gap_ : The final objective is proven to be within this share of the least possible. NaN without `refit`.
+    """
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+        task = self._read(X, y, sample_weight)
+        given = None if isinstance(self.l1_ratios, str) else self.l1_ratios
+        ratios, Cs = self._ratios(given), _grid(self.Cs)
+        paths, scores, n_iter = self._cross_validate(task, Cs, ratios, sample_weight, params)
+        # Of equal scores, the first C wins, and then the first ratio.
+        by_C = scores.swapaxes(1, 2).reshape(len(scores), -1)
+        best = by_C.sum(axis=0).argmax().repeat(len(scores)) if self.refit else by_C.argmax(axis=1)
+        at_C, at_ratio = np.divmod(best, len(ratios))
+        model, self.gap_ = paths[np.arange(len(scores)), at_ratio, at_C].mean(axis=0), np.nan
+        C, ratio = (float(v[0] if self.refit else v.mean()) for v in (Cs[at_C], np.array(ratios)[at_ratio]))
+        if self.refit:
+            fit = task.fit(C, ratio, model)
+            model, self.gap_ = np.column_stack([fit.coef, fit.intercept]).astype(np.float64), fit.gap
+        self.coef_, self.intercept_ = np.ascontiguousarray(model[:, :-1]), model[:, -1].copy()
+        self.Cs_, self.l1_ratios_ = Cs, np.array([None] if given is None else ratios)
+        self.C_, self.l1_ratio_, self.scores_, self.n_iter_ = C, ratio, scores, n_iter
+        self.coefs_paths_ = paths if self.fit_intercept else paths[..., :-1]
+        if getattr(self, "use_legacy_attributes", None) not in (False, np.False_):
+            self._use_legacy_shapes(has_ratios=given is not None)
+        return self
+
+    C_: Any
+    l1_ratio_: Any
+    scores_: Any
+    coefs_paths_: Any
+
+    def _cross_validate(
+        self, task: _Task, Cs: np.ndarray, ratios: list[float], sample_weight: Any, params: dict[str, Any]
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Weights with intercepts, scores and iterations, each by fold, ratio and C."""
+        y = task.classes[task.labels]
+        for_splitter, for_scorer = self._routed(sample_weight, params)
+        folds = list(check_cv(self.cv, y, classifier=True).split(task.X, y, **for_splitter))
+        shape = len(folds), len(ratios), len(Cs)
+        paths = np.empty((*shape, task.n_outputs, task.X.shape[1] + 1))
+        scores, n_iter = np.empty(shape), np.empty(shape, np.int32)
+        with blas_threads():
+            spectrum = Spectrum(task.rows(), task.settings.fit_intercept, 0, n_fits=scores.size)
+            for fold, (train, test) in enumerate(folds):
+                part, judge = task.take(train), self._judge(task, test, for_scorer)
+                for column, ratio in enumerate(ratios):
+                    for index, *found in _walk(part, ratio, Cs, spectrum, judge, self.max_iter):
+                        place = fold, column, index
+                        paths[place], scores[place], n_iter[place] = found
+        return paths, scores, n_iter
+
+    def _routed(self, sample_weight: Any, params: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """What the splitter and the scorer are given."""
+        weighting = {} if sample_weight is None else {"sample_weight": sample_weight}
+        if not get_config()["enable_metadata_routing"]:
+            if params:
+                raise LinealError(
+                    f"Passing {', '.join(params)} to fit is only supported if enable_metadata_routing=True."
+                )
+            return {}, weighting
+        routed = process_routing(self, "fit", sample_weight=sample_weight, **params)
+        return routed.splitter.split, weighting if self.scoring in (None, "warn") else routed.scorer.score
+
+    def _judge(self, task: _Task, test: np.ndarray, metadata: dict[str, Any]) -> Callable[..., float]:
+        """A function that scores a model on the rows `test`."""
+        X, y = task.X[test], task.classes[task.labels[test]]
+        X, scorer = X.astype(np.result_type(X, np.float32), copy=False), _told(self._get_scorer(), task.classes)
+        metadata = {
+            name: np.asarray(value)[test] if np.shape(value)[:1] == task.labels.shape else value
+            for name, value in metadata.items()
+            if name != "sample_weight" or np.ndim(value)
+        }
+
+        def judge(model: np.ndarray, C: float) -> float:
+            fitted = LogisticRegression(C=C)
+            fitted.classes_, fitted.coef_, fitted.intercept_ = task.classes, model[:, :-1], model[:, -1]
+            return float(scorer(fitted, X, y, **metadata))
+
+        return judge
+
+    def _use_legacy_shapes(self, has_ratios: bool) -> None:
+        """A value for each class, the axis of C before that of the ratios, and that only if they were given."""
+        names = self.classes_[1:] if len(self.classes_) == 2 else self.classes_
+
+        def arranged(values: np.ndarray) -> np.ndarray:
+            return values.swapaxes(1, 2) if has_ratios else values[:, 0]
+
+        self.scores_ = {name: arranged(self.scores_).copy() for name in names}
+        self.coefs_paths_ = {name: arranged(self.coefs_paths_[..., k, :]) for k, name in enumerate(names)}
+        self.n_iter_ = arranged(self.n_iter_)[None]
+        self.C_ = np.full(len(names), self.C_)
+        self.l1_ratio_ = np.full(len(names), self.l1_ratio_ if has_ratios or not self.refit else None)
+
+
+def _grid(Cs: Any) -> np.ndarray:
+    grid = np.logspace(-4, 4, int(Cs)) if isinstance(Cs, Integral) else np.array(Cs, float)
+    if grid.ndim != 1 or not len(grid) or not (grid > 0).all():
+        raise LinealError(f"Cs must be a count, or a list of numbers above 0, not {Cs!r}.")
+    return grid
+
+
+def _told(scorer: Any, classes: np.ndarray) -> Any:
+    """The scorer, told of every class where its metric asks, since a fold may lack some."""
+    takes = signature(scorer._score_func).parameters if hasattr(scorer, "_score_func") else {}
+    if "labels" not in takes:
+        return scorer
+    positive = {"pos_label": classes[1]} if len(classes) == 2 and "pos_label" in takes else {}
+    scorer = copy(scorer)
+    scorer._kwargs = {"labels": classes, **positive, **scorer._kwargs}
+    return scorer
+
+
+def _walk(
+    fold: _Task, ratio: float, Cs: np.ndarray, spectrum: Spectrum, judge: Callable[..., float], max_iter: int
+) -> Iterator[tuple[int, np.ndarray, float, int]]:
+    """Fit a fold from the least C up. Yields each C's place in `Cs`, its model, score and iterations."""
+    path, best, beaten = fold.path(ratio, spectrum), -np.inf, False
+    small = fold.X.size * fold.n_outputs <= _SMALL_PASS
+    full = Goal(fold.settings.tol, fold.settings.max_iter if small else max_iter, certify=False)
+    brief = full if small else replace(full, max_iter=int(np.ceil(_BEATEN_SHARE * max_iter)))
+    for index in np.argsort(Cs).tolist():
+        iterations = 0
+        for goal in dict.fromkeys([brief, full] if beaten else [full]):
+            solution = path.solve(fold.reg(Cs[index], ratio), goal)
+            model = np.column_stack(path.objective.coefficients(solution.point))
+            score, iterations = judge(model, Cs[index]), iterations + solution.history.iterations
+            if score < best or not solution.shortfall:
+                break
+        best, beaten = max(best, score), score < best
+        yield index, model, score, iterations
