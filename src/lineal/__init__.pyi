@@ -15,5 +15,6 @@ from .linear.estimators import LinearClassifier as LinearClassifier
 from .linear.gradient_check import check_gradient as check_gradient
 from .logistic import LogisticRegression as LogisticRegression
 from .logistic import LogisticRegressionCV as LogisticRegressionCV
+from .training.compare.grid import compare as compare
 from .training.suggest import suggest as suggest
 from .version import __version__ as __version__

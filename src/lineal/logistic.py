@@ -5,6 +5,7 @@ scikit-learn minimises `C sum_i w_i loss_i + r sum |W| + (1 - r) / 2 sum W^2`, w
 is the sample weight times the class weight. Divided by `C sum w`, that is lineal's objective.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from copy import copy
 from dataclasses import dataclass, replace
@@ -37,8 +38,8 @@ _USUAL_MAX_ITER, _MAX_ITER = 100, 5000
 _LEAST_GAP, _HARMLESS_GAP = 1e-12, 1e-8
 # Up to this many multiplications a pass takes about a millisecond, so no fold's fit is cut short.
 _SMALL_PASS = 10**7
-# On larger data, a fold gives this share of `max_iter` to a C beyond the one that scores best.
-_BEATEN_SHARE = 0.12
+# On larger data, a fold tries each C for this share of `max_iter`, and goes on only if it scores best so far.
+_TRIAL_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -278,17 +279,29 @@ def _walk(
     fold: _Task, ratio: float, Cs: np.ndarray, spectrum: Spectrum, judge: Callable[..., float], max_iter: int
 ) -> Iterator[tuple[int, np.ndarray, float, int]]:
     """Fit a fold from the least C up. Yields each C's place in `Cs`, its model, score and iterations."""
-    path, best, beaten = fold.path(ratio, spectrum), -np.inf, False
-    small = fold.X.size * fold.n_outputs <= _SMALL_PASS
-    full = Goal(fold.settings.tol, fold.settings.max_iter if small else max_iter, certify=False)
-    brief = full if small else replace(full, max_iter=int(np.ceil(_BEATEN_SHARE * max_iter)))
+    path = fold.path(ratio, spectrum)
+    best, points = -np.inf, [path.start]
+    goals = [Goal(fold.settings.tol, fold.settings.max_iter, certify=False)]
+    if fold.X.size * fold.n_outputs > _SMALL_PASS:
+        goals = [replace(goals[0], max_iter=n) for n in (math.ceil(_TRIAL_SHARE * max_iter), max_iter)]
     for index in np.argsort(Cs).tolist():
-        iterations = 0
-        for goal in dict.fromkeys([brief, full] if beaten else [full]):
-            solution = path.solve(fold.reg(Cs[index], ratio), goal)
+        reg, iterations = fold.reg(Cs[index], ratio), 0
+        if len(points) > 1:
+            path.start = _extrapolated(path, reg, *points[-2:])
+        for goal in goals:
+            solution = path.solve(reg, goal)
             model = np.column_stack(path.objective.coefficients(solution.point))
             score, iterations = judge(model, Cs[index]), iterations + solution.history.iterations
             if score < best or not solution.shortfall:
                 break
-        best, beaten = max(best, score), score < best
+        best, points = max(best, score), [*points[-1:], path.start]
         yield index, model, score, iterations
+
+
+def _extrapolated(path: Path, reg: float, earlier: np.ndarray, last: np.ndarray) -> np.ndarray:
+    """About the best point on the line through the last two fits, by a parabola through three of them."""
+    objective, step = replace(path.objective, penalty=path.settings.penalty_at(reg)), last - earlier
+    here, near, far = (objective.value(last + length * step) for length in (0.0, 0.75, 1.5))
+    bend = here - 2 * near + far
+    length = 0.75 * (1 + (here - far) / (2 * bend)) if bend > 0 else 0.0
+    return last + float(np.clip(length, 0, 1.5)) * step

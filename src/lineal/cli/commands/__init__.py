@@ -6,6 +6,7 @@ import typer
 
 import lineal
 from lineal.cli.commands.cache import cache
+from lineal.cli.commands.compare import compare
 from lineal.cli.commands.embed import embed
 from lineal.cli.commands.evaluate import evaluate
 from lineal.cli.commands.explore import explore
@@ -15,7 +16,7 @@ from lineal.cli.commands.predict import predict
 from lineal.cli.commands.train import train
 from lineal.cli.options import option, with_option_groups
 
-COMMANDS = (train, label, evaluate, predict, embed, export, explore, cache)
+COMMANDS = (train, label, evaluate, predict, compare, embed, export, explore, cache)
 
 app = typer.Typer(
     add_completion=False,

@@ -1,0 +1,1 @@
+"""Compare features and numbers of training images, on the same test images."""
