@@ -13,7 +13,7 @@ import lineal
 SOURCE = Path(lineal.__file__).parent
 STAGES = [
     *("errors", "progress", "version", "_support", "data", "features", "preprocessing", "linear", "losses"),
-    *("model", "training", "report", "app", "classifier", "cli", "__main__"),
+    *("logistic", "model", "training", "report", "app", "classifier", "cli", "__main__"),
 ]
 
 

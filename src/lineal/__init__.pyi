@@ -13,8 +13,8 @@ from .errors import LinealWarning as LinealWarning
 from .linear.cross_validated import LinearClassifierCV as LinearClassifierCV
 from .linear.estimators import LinearClassifier as LinearClassifier
 from .linear.gradient_check import check_gradient as check_gradient
-from .logistic import LogisticRegression as LogisticRegression
-from .logistic import LogisticRegressionCV as LogisticRegressionCV
+from .logistic.estimators import LogisticRegression as LogisticRegression
+from .logistic.estimators import LogisticRegressionCV as LogisticRegressionCV
 from .training.compare.grid import compare as compare
 from .training.suggest import suggest as suggest
 from .version import __version__ as __version__

@@ -60,7 +60,9 @@ def compare(
     names = grid.short_names(sources)
     named = dict(zip(names if len(set(names)) == len(names) else sources, datasets, strict=True))
     settings: dict[str, Any] = {"preprocess": preprocess, "device": device, "cache": not no_cache}
-    found = grid.compare(named, features, shots, seeds, scoring=scoring, groups=groups, random_state=seed, **settings)
+    found = grid.compare(
+        named, features, shots, seeds, scoring=scoring, groups=groups, random_state=seed, **settings
+    )
     with terminal.reader_may_leave():
         if json:
             print(json_format.dumps(found.to_json()))

@@ -129,7 +129,7 @@ def _ladder(labels: np.ndarray) -> list[Shots]:
 def _warn_of_small_classes(labels: np.ndarray, draws: dict[Shots, list[Draw]]) -> None:
     for count, runs in draws.items():
         if isinstance(count, int) and any(len(run.train) < count * (labels.max() + 1) for run in runs):
-            warn(f"Some classes have fewer than {count:,} training images, so at {count:,} shots they give all.")
+            warn(f"Some classes have fewer than {count:,} training images, and give all that they have.")
 
 
 def _thumbnails(images: Iterable[Any]) -> Pixels:
@@ -139,7 +139,9 @@ def _thumbnails(images: Iterable[Any]) -> Pixels:
 def _checked(sample: Sample) -> tuple[Sample, np.ndarray]:
     """The rows that can be read, with digests; and their saved features or their thumbnails."""
     if sample.split.features is not None:
-        return replace(sample, split=replace(sample.split, digests=row_digests(sample.features))), sample.features
+        return replace(
+            sample, split=replace(sample.split, digests=row_digests(sample.features))
+        ), sample.features
     small = sample.with_features(_thumbnails(images_at(sample, np.arange(len(sample.split)))), cache=False)
     return replace(small, split=replace(small.split, features=None)), small.features
 

@@ -42,7 +42,7 @@ def compare(
     ----------
     data : What `ImageClassifier.fit` takes, with labels as an (images, labels) pair; or a list of such data
         sets, or a dict that names them. Without a test or validation set, each seed tests on another fold.
-    features : Names or representations: one, a list, or a dict that names them. None is dinov2, hog and pixels.
+    features : Names or representations: one, a list, or a dict that names them. None is dinov2,hog,pixels.
     shots : Images of each class, shares such as "10%", or "all". None is 1, 4, 16, half and all.
     scoring : "accuracy", a scikit-learn scorer, or the name of one.
     groups, label_column, images : As in `ImageClassifier.fit`, for data that is given as a path.
@@ -50,14 +50,21 @@ def compare(
         up from `random_state`.
     """
     require_count("seeds", seeds)
-    counts, scoring = None if shots is None else read_shots(shots), "accuracy" if scoring == "auto" else scoring
+    counts, scoring = (
+        None if shots is None else read_shots(shots),
+        "accuracy" if scoring == "auto" else scoring,
+    )
     find_scorer(scoring)
     options = TrainingSettings(**settings, find_copies=groups != "none")
     check_device(options.device)
     Preprocessor(options.preprocess or "center", options.n_components).check_settings()
     reading = {"groups": groups, "label_column": label_column, "images": images}
-    datasets = _named(data, lambda item: as_dataset(item, **reading), lambda found: found.source or "data", True)
-    jobs = [(name, *check_dataset(found), _choices(features, found, options)) for name, found in datasets.items()]
+    datasets = _named(
+        data, lambda item: as_dataset(item, **reading), lambda found: found.source or "data", True
+    )
+    jobs = [
+        (name, *check_dataset(found), _choices(features, found, options)) for name, found in datasets.items()
+    ]
     numbers, entries = range(options.random_state, options.random_state + seeds), []
     for name, train, test, choices in jobs:
         embedders = {label: Embedder(choice, options.cache) for label, choice in choices.items()}
@@ -71,7 +78,9 @@ def _named(given: Any, convert: Any, describe: Any, are_paths: bool = False) -> 
     if type(given) is dict:
         pairs = [(str(name), convert(item)) for name, item in given.items()]
     else:
-        several = isinstance(given, list) or (isinstance(given, tuple) and not (are_paths and _is_pair(given)))
+        several = isinstance(given, list) or (
+            isinstance(given, tuple) and not (are_paths and _is_pair(given))
+        )
         items = given if several else [given]
         values = list(map(convert, items))
         names = [
@@ -99,7 +108,9 @@ def short_names(names: Sequence[str]) -> list[str]:
     return [shortened.get(name, name) for name in names]
 
 
-def _choices(features: Any, dataset: Dataset, settings: TrainingSettings) -> Mapping[str, Representation | None]:
+def _choices(
+    features: Any, dataset: Dataset, settings: TrainingSettings
+) -> Mapping[str, Representation | None]:
     if dataset.train is not None and dataset.train.features is not None:
         if features is not None:
             warn("The data holds saved features, so the choice of features has no effect.")
@@ -119,7 +130,9 @@ def split_names(text: str) -> list[str]:
 
 
 def _label(representation: Representation) -> str:
-    return "+".join(name for part in getattr(representation, "parts", [representation]) for name in names_of(part))
+    return "+".join(
+        name for part in getattr(representation, "parts", [representation]) for name in names_of(part)
+    )
 
 
 def _design(
@@ -139,7 +152,9 @@ def _entries(
     data: str, plan: Design, embedders: dict[str, Embedder], settings: TrainingSettings, scoring: Any
 ) -> Iterator[Entry]:
     settings = replace(settings, features=None)
-    with progress.task(f"Comparing on {data}", len(embedders) * sum(map(len, plan.draws.values()))) as advance:
+    with progress.task(
+        f"Comparing on {data}", len(embedders) * sum(map(len, plan.draws.values()))
+    ) as advance:
         for label in list(embedders):
             embedder = embedders.pop(label)  # Its features are freed after its runs.
             for shots, draws in plan.draws.items():

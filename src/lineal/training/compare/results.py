@@ -21,7 +21,12 @@ from lineal.training.compare.statistics import LEVEL, Difference, paired_test
 # A gain in a metric from 0 to 1 that is too small to collect twice the images for.
 _SMALL_GAIN = 0.02
 _LATEX = {char: "\\" + char for char in "&%$#_{}"} | {char: f"{{{char}}}" for char in "[]*"}
-_LATEX |= {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
+_LATEX |= {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "|": r"\textbar{}",
+}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "±": r"$\pm$", "†": r"$^\dagger$"}
 
 
@@ -89,7 +94,12 @@ class Comparison:
         return [
             {name: getattr(entry, name) for name in ("data", "features", "shots")}
             | {"top1": entry.mean("top1"), "top1_std": entry.std("top1"), "scoring": self.scoring}
-            | {"score": entry.mean(), "score_std": entry.std(), "knn": entry.mean("knn"), "knn_std": entry.std("knn")}
+            | {
+                "score": entry.mean(),
+                "score_std": entry.std(),
+                "knn": entry.mean("knn"),
+                "knn_std": entry.std("knn"),
+            }
             | {"best": self.p_value(entry) is None, "p_value": self.p_value(entry), "seeds": len(entry.runs)}
             | {name: getattr(entry, name) for name in ("n_train", "n_test", "tested_on")}
             | {"scores": entry.each("score"), "regs": entry.each("reg")}
@@ -114,7 +124,8 @@ class Comparison:
             return f"Nothing was compared with {best.features} ({found})."
         if close := [other.features for other in others if other.against(best).p_value >= LEVEL]:
             return f"{best.features} leads ({found}), but these images cannot tell it from {listed(close)}."
-        return f"{best.features} ({found}). It is clearly ahead of {listed([other.features for other in others])}."
+        beaten = listed([other.features for other in others])
+        return f"{best.features} ({found}). It is clearly ahead of {beaten}."
 
     def _more_images(self, curve: list[Entry]) -> str:
         most = curve[-1]
@@ -123,8 +134,8 @@ class Comparison:
             return "To find out, compare two sizes of training set, such as the shots 50%,all."
         gain, unit = most.against(smaller[-1]), " points" * self.in_percent
         evidence = (
-            f"Going from {smaller[-1].n_train:,} to {most.n_train:,} training images changed {self.scoring} by "
-            f"{self.figure(gain.mean, '+')}{unit} "
+            f"Going from {smaller[-1].n_train:,} to {most.n_train:,} training images changed "
+            f"{self.scoring} by {self.figure(gain.mean, '+')}{unit} "
             f"(95% interval {self.figure(gain.low, '+')} to {self.figure(gain.high, '+')})."
         )
         if gain.low > 0:
@@ -135,7 +146,9 @@ class Comparison:
 
     @property
     def in_percent(self) -> bool:
-        return bool(re.match(r"(balanced_|top_k_)?accuracy|f1|precision|recall|jaccard|average_|roc", self.scoring))
+        return bool(
+            re.match(r"(balanced_|top_k_)?accuracy|f1|precision|recall|jaccard|average_|roc", self.scoring)
+        )
 
     def figure(self, value: float, sign: str = "") -> str:
         return f"{100 * value:{sign}.1f}" if self.in_percent else f"{value:{sign}.3f}"
@@ -144,7 +157,7 @@ class Comparison:
     def caption(self) -> str:
         text = f"{self.scoring}{' in %' * self.in_percent}: mean ± standard deviation over the seeds."
         if any(len(curves) > 1 for curves in self.by_data.values()):
-            text += f" † marks the best at those shots, and any that a paired test cannot tell from it at the {LEVEL:.0%} level."
+            text += " † marks the best in a column, and any that a paired test cannot tell from it."
         return text
 
     def table(self, data: str) -> Iterator[list[str]]:
@@ -153,7 +166,10 @@ class Comparison:
         yield [data, *(_heading(entry.shots) for entry in next(iter(curves.values())))]
         for name, curve in curves.items():
             marks = [" †" * (len(curves) > 1 and _is_near_best(self.p_value(entry))) for entry in curve]
-            yield [name, *(self._cell(entry, "score") + mark for entry, mark in zip(curve, marks, strict=True))]
+            yield [
+                name,
+                *(self._cell(entry, "score") + mark for entry, mark in zip(curve, marks, strict=True)),
+            ]
             yield [f"{name}, k-NN", *(self._cell(entry, "knn") for entry in curve)]
 
     def _cell(self, entry: Entry, name: str) -> str:
@@ -167,7 +183,9 @@ class Comparison:
         """`results` without its lists. No name can act as a formula in a spreadsheet."""
         names = [name for name, value in self.results[0].items() if not isinstance(value, list)]
         rows = ([result[name] for name in names] for result in self.results)
-        cells = ([escaped(plain(value)) if isinstance(value, str) else value for value in row] for row in rows)
+        cells = (
+            [escaped(plain(value)) if isinstance(value, str) else value for value in row] for row in rows
+        )
         csv.writer(text := io.StringIO(), lineterminator="\n").writerows([names, *cells])
         return text.getvalue()
 
@@ -183,7 +201,9 @@ class Comparison:
         """A `tabular` for each data set, which needs no package."""
         lines = [f"% {plain(self.caption)}"]
         for data in self.by_data:
-            cells = [[plain(cell).translate(str.maketrans(_LATEX)) for cell in row] for row in self.table(data)]
+            cells = [
+                [plain(cell).translate(str.maketrans(_LATEX)) for cell in row] for row in self.table(data)
+            ]
             heading, *rows = (" & ".join(row) + r" \\" for row in cells)
             lines += [rf"\begin{{tabular}}{{l{'r' * (len(cells[0]) - 1)}}}", r"\hline", heading, r"\hline"]
             lines += [*rows, r"\hline", r"\end{tabular}", ""]
@@ -195,7 +215,9 @@ class Comparison:
     def _repr_html_(self) -> str:
         """What a notebook shows. The two classes keep Jupyter from reading a "$" in a name as a formula."""
         tables = (
-            "".join("<tr>" + "".join(f"<td>{escape(plain(cell))}" for cell in row) for row in self.table(data))
+            "".join(
+                "<tr>" + "".join(f"<td>{escape(plain(cell))}" for cell in row) for row in self.table(data)
+            )
             for data in self.by_data
         )
         body = "".join(f"<table>{table}</table>" for table in tables)

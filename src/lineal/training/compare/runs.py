@@ -69,7 +69,9 @@ class Embedder:
         if not hasattr(whole, "parts_"):
             return self._of_part(0, whole, sample, rows)
         parts = enumerate(zip(whole.parts_, whole.scales_, strict=True))
-        return np.hstack([self._of_part(i, part, sample, rows) * np.float32(scale) for i, (part, scale) in parts])
+        return np.hstack(
+            [self._of_part(i, part, sample, rows) * np.float32(scale) for i, (part, scale) in parts]
+        )
 
     def of_all(self, sample: Sample) -> np.ndarray:
         self.fit(sample, rows := np.arange(len(sample.split)))
@@ -93,7 +95,9 @@ def _identity(representation: Representation) -> bytes:
     return recipe_key(recipe) + repr(recipe[0].get("decoding")).encode()
 
 
-def run(design: Design, draw: Draw, embedder: Embedder, settings: TrainingSettings, scoring: Any) -> RunFigures:
+def run(
+    design: Design, draw: Draw, embedder: Embedder, settings: TrainingSettings, scoring: Any
+) -> RunFigures:
     """A finished run is kept in the feature cache, under a hash of all that it depends on."""
     settings = replace(settings, random_state=draw.seed)
     state = xxhash.xxh3_128(embedder.fit(design.train, draw.train))
@@ -110,7 +114,9 @@ def run(design: Design, draw: Draw, embedder: Embedder, settings: TrainingSettin
     return figures
 
 
-def _measure(design: Design, draw: Draw, embedder: Embedder, settings: TrainingSettings, scoring: Any) -> RunFigures:
+def _measure(
+    design: Design, draw: Draw, embedder: Embedder, settings: TrainingSettings, scoring: Any
+) -> RunFigures:
     X, X_test = embedder.features(design.train, draw.train), embedder.features(design.test, draw.test)
     split = replace(replace(design.train.split, features=None).take(draw.train), images=None, features=X)
     if embedder.representation is not None and settings.preprocess is None:
@@ -118,14 +124,21 @@ def _measure(design: Design, draw: Draw, embedder: Embedder, settings: TrainingS
     with warnings.catch_warnings(), progress.reporting(None):
         warnings.simplefilter("ignore", LinealWarning)  # That few shots leave little to hold out is expected.
         model = train(Dataset(split), settings).model
-    labels, y = (class_indices(names, model.classes) for names in (split.labels, design.test.split.labels[draw.test]))
-    scores, blocks = model.scores(X_test) / np.nan_to_num(model.temperature, nan=1.0), design.blocks[draw.test]
+    labels, y = (
+        class_indices(names, model.classes) for names in (split.labels, design.test.split.labels[draw.test])
+    )
+    scores, blocks = (
+        model.scores(X_test) / np.nan_to_num(model.temperature, nan=1.0),
+        design.blocks[draw.test],
+    )
     votes = neighbour_votes(X, labels, X_test, len(model.classes))
     return RunFigures(
         top1=float(np.mean(scores.argmax(axis=1) == y)),
         knn=_score(scoring, np.log(votes + 1e-9), y),
         reg=model.record.reg,
-        scores=jackknife(lambda kept: _score(scoring, scores[kept], y[kept]), blocks, design.blocks.max() + 1),
+        scores=jackknife(
+            lambda kept: _score(scoring, scores[kept], y[kept]), blocks, design.blocks.max() + 1
+        ),
     )
 
 
@@ -141,7 +154,7 @@ def _score(scoring: Any, scores: np.ndarray, y: np.ndarray) -> float:
 
 
 def neighbour_votes(X: np.ndarray, labels: np.ndarray, X_test: np.ndarray, n_classes: int) -> np.ndarray:
-    """Each class's share of the votes, (n_test, n_classes). No more vote than a class has images on average."""
+    """Each class's share of the votes, (n_test, n_classes). k is at most the mean size of a class."""
     k, known = min(_NEIGHBOURS, max(len(X) // n_classes, 1)), unit_rows(np.asarray(X, np.float32))
     votes = np.zeros((len(X_test), n_classes))
     for rows in row_blocks(X_test, len(X)):

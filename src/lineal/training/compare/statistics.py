@@ -69,4 +69,6 @@ def paired_test(first: np.ndarray, second: np.ndarray) -> Difference:
     # Satterthwaite's degrees of freedom.
     freedom = variance**2 / (by_images**2 / (n_blocks - 1) + by_shots**2 / max(n_seeds - 1, 1))
     margin = float(stdtrit(freedom, 1 - LEVEL / 2)) * variance**0.5
-    return Difference(mean, mean - margin, mean + margin, 2 * float(stdtr(freedom, -abs(mean) / variance**0.5)))
+    return Difference(
+        mean, mean - margin, mean + margin, 2 * float(stdtr(freedom, -abs(mean) / variance**0.5))
+    )

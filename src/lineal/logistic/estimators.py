@@ -1,14 +1,7 @@
-"""scikit-learn's `LogisticRegression` and `LogisticRegressionCV`, fitted by the certified solver.
+"""The two classes. They inherit their parameters and predictions from the installed scikit-learn."""
 
-They inherit their parameters and predictions from the installed scikit-learn, and replace only `fit`.
-scikit-learn minimises `C sum_i w_i loss_i + r sum |W| + (1 - r) / 2 sum W^2`, where `r` is `l1_ratio` and `w`
-is the sample weight times the class weight. Divided by `C sum w`, that is lineal's objective.
-"""
-
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from copy import copy
-from dataclasses import dataclass, replace
 from inspect import signature
 from numbers import Integral
 from typing import Any, Self
@@ -16,78 +9,27 @@ from typing import Any, Self
 import numpy as np
 from scipy.sparse import issparse
 from sklearn import get_config, linear_model
-from sklearn.metrics import get_scorer
 from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import process_routing
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from lineal._support.parallel import blas_threads
-from lineal.errors import DataError, LinealError
-from lineal.linear.examples import as_rows, weigh_classes
-from lineal.linear.fitting import Fit
+from lineal.errors import DataError, LinealError, warn
+from lineal.linear.examples import weigh_classes
 from lineal.linear.inputs import read_weights
-from lineal.linear.path import Path
 from lineal.linear.precondition.spectrum import Spectrum
-from lineal.linear.rows.blocks import Rows
 from lineal.linear.settings import Settings
-from lineal.linear.solvers.stopping import Goal
+from lineal.logistic.fitting import LogisticTask, walk
 
+# scikit-learn's default limit is seldom chosen on purpose, so it and any larger one are raised.
 _USUAL_MAX_ITER, _MAX_ITER = 100, 5000
-# Rounding can hide a gap below the first, so none is asked for. One below the second is no cause to warn.
-_LEAST_GAP, _HARMLESS_GAP = 1e-12, 1e-8
-# Up to this many multiplications a pass takes about a millisecond, so no fold's fit is cut short.
-_SMALL_PASS = 10**7
-# On larger data, a fold tries each C for this share of `max_iter`, and goes on only if it scores best so far.
-_TRIAL_SHARE = 0.1
-
-
-@dataclass(frozen=True)
-class _Task:
-    """Rows with their class indices and weights, and the settings of scikit-learn's objective on them."""
-
-    X: np.ndarray
-    labels: np.ndarray
-    weights: np.ndarray
-    classes: np.ndarray
-    settings: Settings
-
-    @property
-    def n_outputs(self) -> int:
-        """Two classes have one sigmoid output."""
-        return 1 if len(self.classes) == 2 else len(self.classes)
-
-    def take(self, indices: np.ndarray) -> Self:
-        return replace(self, X=self.X[indices], labels=self.labels[indices], weights=self.weights[indices])
-
-    def rows(self) -> Rows:
-        labels = self.labels[:, None].astype(np.int8) if self.n_outputs == 1 else self.labels
-        return as_rows(self.X, labels, self.weights, self.n_outputs)
-
-    def path(self, ratio: float, spectrum: Spectrum | None = None) -> Path:
-        penalty = {0: "l2", 1: "l1"}.get(ratio, "elastic-net")  # type: ignore[call-overload]
-        beta = (1 - ratio) / (2 * ratio) if ratio else 0.0
-        return Path(self.rows(), replace(self.settings, penalty=penalty, beta=beta), spectrum=spectrum)
-
-    def reg(self, C: float, ratio: float) -> float:
-        return float((ratio or 0.5) / (C * self.weights.sum()))
-
-    def fit(self, C: float, ratio: float, start: np.ndarray | None) -> Fit:
-        """`start` has the intercepts as its last column."""
-        with blas_threads():
-            path, reg = self.path(ratio), self.reg(C, ratio)
-            if start is not None:
-                path.start_from(start[:, :-1], start[:, -1])
-            solution = path.fit(reg)
-        if solution.gap <= _HARMLESS_GAP:
-            solution = replace(solution, shortfall=None)
-        return Fit.of(solution, reg, self.settings.tol)
 
 
 class _Certified:
     """What the two classes share. It comes before scikit-learn's class among their bases."""
 
-    def _read(self: Any, X: Any, y: Any, sample_weight: Any) -> _Task:
+    def _read(self: Any, X: Any, y: Any, sample_weight: Any) -> LogisticTask:
         self._validate_params()
         if issparse(X):
             raise DataError(
@@ -105,8 +47,7 @@ class _Certified:
             )
         settings = Settings.of(
             "sigmoid" if len(classes) == 2 else "softmax",
-            # scikit-learn's tol bounds the gradient, and the gap falls as the gradient's square.
-            tol=max(min(self.tol / 10, 1e3 * self.tol**2), _LEAST_GAP),
+            tol=self.tol,
             max_iter=self.max_iter if self.max_iter < _USUAL_MAX_ITER else max(self.max_iter, _MAX_ITER),
             random_state=0,
             penalty="l2",
@@ -114,12 +55,14 @@ class _Certified:
             fit_intercept=bool(self.fit_intercept),
         )
         self.classes_ = classes
-        return _Task(X, labels, weights, classes, settings)
+        return LogisticTask(X, labels, weights, classes, settings)
 
     def _ratios(self, given: Any) -> list[float]:
         """The values of `l1_ratio` in force. The older parameter `penalty` overrules them."""
         penalty = getattr(self, "penalty", "deprecated")
         if penalty in ("l1", "l2", None):
+            if np.any(given) and np.any(np.not_equal(given, penalty == "l1")):
+                warn(f"With penalty={penalty!r}, the L1 ratio {given} has no effect.")
             return [float(penalty == "l1")]
         if given is None and penalty == "elasticnet":
             raise LinealError("l1_ratio must be specified when penalty is elasticnet.")
@@ -136,12 +79,15 @@ class _Certified:
 
 
 class LogisticRegression(_Certified, linear_model.LogisticRegression):
-    """scikit-learn's class of this name, solved to a proven optimum. docs/scikit-learn.md has the differences.
+    """scikit-learn's class of this name, solved to a proven optimum. See docs/scikit-learn.md.
 
     Attributes
     ----------
     gap_ : The objective is proven to be within this share of the least possible. NaN without a penalty.
     """
+
+    coef_: Any
+    intercept_: Any
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         task, start = self._read(X, y, sample_weight), None
@@ -150,22 +96,26 @@ class LogisticRegression(_Certified, linear_model.LogisticRegression):
             if coef.shape == (task.n_outputs, task.X.shape[1]):
                 start = np.column_stack([coef, np.broadcast_to(self.intercept_, len(coef))])
         C = np.inf if getattr(self, "penalty", "") is None else self.C
-        fit = task.fit(C, self._ratios(self.l1_ratio)[0], start)
+        if self.C not in (C, 1):
+            warn(f"With penalty=None, C={self.C} has no effect.")
+        fit, iterations = task.fit(C, self._ratios(self.l1_ratio)[0], start)
         self.coef_, self.intercept_, self.gap_ = fit.coef, fit.intercept, fit.gap
-        self.n_iter_ = np.array([len(fit.history["objective"]) - 1], np.int32)
+        self.n_iter_ = np.array([iterations], np.int32)
         return self
-
-    coef_: Any
-    intercept_: Any
 
 
 class LogisticRegressionCV(_Certified, linear_model.LogisticRegressionCV):
-    """scikit-learn's class of this name, with a proven final fit. docs/scikit-learn.md has the differences.
+    """scikit-learn's class of this name, with a proven final fit. See docs/scikit-learn.md.
 
     Attributes
     ----------
     gap_ : The final objective is proven to be within this share of the least possible. NaN without `refit`.
     """
+
+    C_: Any
+    l1_ratio_: Any
+    scores_: Any
+    coefs_paths_: Any
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         task = self._read(X, y, sample_weight)
@@ -179,7 +129,7 @@ class LogisticRegressionCV(_Certified, linear_model.LogisticRegressionCV):
         model, self.gap_ = paths[np.arange(len(scores)), at_ratio, at_C].mean(axis=0), np.nan
         C, ratio = (float(v[0] if self.refit else v.mean()) for v in (Cs[at_C], np.array(ratios)[at_ratio]))
         if self.refit:
-            fit = task.fit(C, ratio, model)
+            fit = task.fit(C, ratio, model)[0]
             model, self.gap_ = np.column_stack([fit.coef, fit.intercept]).astype(np.float64), fit.gap
         self.coef_, self.intercept_ = np.ascontiguousarray(model[:, :-1]), model[:, -1].copy()
         self.Cs_, self.l1_ratios_ = Cs, np.array([None] if given is None else ratios)
@@ -189,13 +139,13 @@ class LogisticRegressionCV(_Certified, linear_model.LogisticRegressionCV):
             self._use_legacy_shapes(has_ratios=given is not None)
         return self
 
-    C_: Any
-    l1_ratio_: Any
-    scores_: Any
-    coefs_paths_: Any
-
     def _cross_validate(
-        self, task: _Task, Cs: np.ndarray, ratios: list[float], sample_weight: Any, params: dict[str, Any]
+        self,
+        task: LogisticTask,
+        Cs: np.ndarray,
+        ratios: list[float],
+        sample_weight: Any,
+        params: dict[str, Any],
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Weights with intercepts, scores and iterations, each by fold, ratio and C."""
         y = task.classes[task.labels]
@@ -209,7 +159,7 @@ class LogisticRegressionCV(_Certified, linear_model.LogisticRegressionCV):
             for fold, (train, test) in enumerate(folds):
                 part, judge = task.take(train), self._judge(task, test, for_scorer)
                 for column, ratio in enumerate(ratios):
-                    for index, *found in _walk(part, ratio, Cs, spectrum, judge, self.max_iter):
+                    for index, *found in walk(part, ratio, Cs, spectrum, judge, self.max_iter):
                         place = fold, column, index
                         paths[place], scores[place], n_iter[place] = found
         return paths, scores, n_iter
@@ -226,14 +176,17 @@ class LogisticRegressionCV(_Certified, linear_model.LogisticRegressionCV):
         routed = process_routing(self, "fit", sample_weight=sample_weight, **params)
         return routed.splitter.split, weighting if self.scoring in (None, "warn") else routed.scorer.score
 
-    def _judge(self, task: _Task, test: np.ndarray, metadata: dict[str, Any]) -> Callable[..., float]:
+    def _judge(self, task: LogisticTask, test: np.ndarray, metadata: dict[str, Any]) -> Callable[..., float]:
         """A function that scores a model on the rows `test`."""
         X, y = task.X[test], task.classes[task.labels[test]]
-        X, scorer = X.astype(np.result_type(X, np.float32), copy=False), _told(self._get_scorer(), task.classes)
+        X, scorer = (
+            X.astype(np.result_type(X, np.float32), copy=False),
+            _told(self._get_scorer(), task.classes),
+        )
         metadata = {
-            name: np.asarray(value)[test] if np.shape(value)[:1] == task.labels.shape else value
+            name: np.asarray(value)[test] if np.asarray(value).shape[:1] == task.labels.shape else value
             for name, value in metadata.items()
-            if name != "sample_weight" or np.ndim(value)
+            if name != "sample_weight" or np.asarray(value).ndim
         }
 
         def judge(model: np.ndarray, C: float) -> float:
@@ -244,7 +197,7 @@ class LogisticRegressionCV(_Certified, linear_model.LogisticRegressionCV):
         return judge
 
     def _use_legacy_shapes(self, has_ratios: bool) -> None:
-        """A value for each class, the axis of C before that of the ratios, and that only if they were given."""
+        """A value for each class. The axis of the ratios follows that of C, if any were given."""
         names = self.classes_[1:] if len(self.classes_) == 2 else self.classes_
 
         def arranged(values: np.ndarray) -> np.ndarray:
@@ -273,35 +226,3 @@ def _told(scorer: Any, classes: np.ndarray) -> Any:
     scorer = copy(scorer)
     scorer._kwargs = {"labels": classes, **positive, **scorer._kwargs}
     return scorer
-
-
-def _walk(
-    fold: _Task, ratio: float, Cs: np.ndarray, spectrum: Spectrum, judge: Callable[..., float], max_iter: int
-) -> Iterator[tuple[int, np.ndarray, float, int]]:
-    """Fit a fold from the least C up. Yields each C's place in `Cs`, its model, score and iterations."""
-    path = fold.path(ratio, spectrum)
-    best, points = -np.inf, [path.start]
-    goals = [Goal(fold.settings.tol, fold.settings.max_iter, certify=False)]
-    if fold.X.size * fold.n_outputs > _SMALL_PASS:
-        goals = [replace(goals[0], max_iter=n) for n in (math.ceil(_TRIAL_SHARE * max_iter), max_iter)]
-    for index in np.argsort(Cs).tolist():
-        reg, iterations = fold.reg(Cs[index], ratio), 0
-        if len(points) > 1:
-            path.start = _extrapolated(path, reg, *points[-2:])
-        for goal in goals:
-            solution = path.solve(reg, goal)
-            model = np.column_stack(path.objective.coefficients(solution.point))
-            score, iterations = judge(model, Cs[index]), iterations + solution.history.iterations
-            if score < best or not solution.shortfall:
-                break
-        best, points = max(best, score), [*points[-1:], path.start]
-        yield index, model, score, iterations
-
-
-def _extrapolated(path: Path, reg: float, earlier: np.ndarray, last: np.ndarray) -> np.ndarray:
-    """About the best point on the line through the last two fits, by a parabola through three of them."""
-    objective, step = replace(path.objective, penalty=path.settings.penalty_at(reg)), last - earlier
-    here, near, far = (objective.value(last + length * step) for length in (0.0, 0.75, 1.5))
-    bend = here - 2 * near + far
-    length = 0.75 * (1 + (here - far) / (2 * bend)) if bend > 0 else 0.0
-    return last + float(np.clip(length, 0, 1.5)) * step

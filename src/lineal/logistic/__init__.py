@@ -1,0 +1,1 @@
+"""scikit-learn's logistic regression classes, fitted by the certified solver."""
