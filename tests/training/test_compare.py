@@ -151,7 +151,12 @@ def test_the_answers_follow_the_evidence(digits):
     p_values = {result["features"]: result["p_value"] for result in found.results if result["shots"] == "all"}
     assert (p_values["fine"], p_values["same"]) == (None, 1.0) and p_values["coarse"] < 1e-4
     assert found.answers["d"]["features"].endswith("cannot tell it from same.")
-    assert found.answers["d"]["more_images"].startswith("Probably. Going from 10 to 300 training images")
+    assert found.answers["d"]["more_images"].startswith("They did so far")
+    assert (
+        lineal.compare(digits, "pixels", [1, 4], 3)
+        .answers["data"]["more_images"]
+        .startswith("Probably. Going from 10 to 40 training")
+    )
     assert [["†" in cell for cell in row[1:]] for row in found.table("d")][1::2] == [[1, 1], [1, 1], [0, 0]]
 
 

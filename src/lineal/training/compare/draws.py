@@ -173,7 +173,8 @@ class _Pool:
             self._read[new] = self._broken[new] = True
             self._broken[new[found.kept]], self.digests[new[found.kept]] = False, found.digests
             self.skipped += found.skipped
-        check_classes(self._sample.keep(chosen, self.skipped))
+        if self.skipped:
+            check_classes(self._sample.keep(chosen, self.skipped))
         return chosen
 
 

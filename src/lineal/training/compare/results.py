@@ -20,6 +20,8 @@ from lineal.training.compare.statistics import LEVEL, Difference, paired_test
 
 # A gain in a metric from 0 to 1 that is too small to collect twice the images for.
 _SMALL_GAIN = 0.02
+# A step of the curve says what more images would do if it multiplies them by a factor between these.
+_SMALLEST_STEP, _LARGEST_STEP = 1.4, 5
 _LATEX = {char: "\\" + char for char in "&%$#_{}"} | {char: f"{{{char}}}" for char in "[]*"}
 _LATEX |= {
     "\\": r"\textbackslash{}",
@@ -129,8 +131,7 @@ class Comparison:
 
     def _more_images(self, curve: list[Entry]) -> str:
         most = curve[-1]
-        # A smaller step gains too little to be measured, whatever the curve's slope.
-        if not (smaller := [entry for entry in curve if entry.n_train <= 0.7 * most.n_train]):
+        if not (smaller := [entry for entry in curve if _SMALLEST_STEP * entry.n_train <= most.n_train]):
             return "To find out, compare two sizes of training set, such as the shots 50%,all."
         gain, unit = most.against(smaller[-1]), " points" * self.in_percent
         evidence = (
@@ -138,7 +139,9 @@ class Comparison:
             f"{self.scoring} by {self.figure(gain.mean, '+')}{unit} "
             f"(95% interval {self.figure(gain.low, '+')} to {self.figure(gain.high, '+')})."
         )
-        if gain.low > 0:
+        if gain.low > 0 and most.n_train > _LARGEST_STEP * smaller[-1].n_train:
+            verdict = "They did so far; add the shots 50% to see whether the gain has levelled off."
+        elif gain.low > 0:
             verdict = "Probably, but only a little." if gain.high < _SMALL_GAIN else "Probably."
         else:
             verdict = "Not much." if gain.high < _SMALL_GAIN else "These images cannot tell."
