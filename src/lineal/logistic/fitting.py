@@ -55,10 +55,10 @@ class LogisticTask:
     def pass_size(self) -> int:
         return self.X.size * self.n_outputs
 
-    def tolerance(self, C: float, least: float) -> float:
+    def tolerance(self, C: float) -> float:
         """`tol` bounds the gradient, as lineal's does without a penalty. A gap falls as its square."""
         tol = self.settings.tol
-        return max(tol if np.isinf(C) else min(tol / 10, 1e3 * tol**2), least)
+        return max(tol if np.isinf(C) else min(tol / 10, 1e3 * tol**2), _LEAST_GAP)
 
     def take(self, indices: np.ndarray) -> Self:
         return replace(self, X=self.X[indices], labels=self.labels[indices], weights=self.weights[indices])
@@ -78,7 +78,7 @@ class LogisticTask:
 
     def fit(self, C: float, ratio: float, start: np.ndarray | None) -> tuple[Fit, int]:
         """The certified fit and its iterations. `start` has the intercepts as its last column."""
-        reg, tol, iterations = self.reg(C, ratio), self.tolerance(C, _LEAST_GAP), 0
+        reg, tol, iterations = self.reg(C, ratio), self.tolerance(C), 0
         exact = self.pass_size <= _TINY_PASS or tol == _LEAST_GAP
         with blas_threads():
             path = self.path(ratio, tol)
@@ -114,7 +114,8 @@ def walk(
         reg, iterations, limits = fold.reg(Cs[index], ratio), 0, [fold.settings.max_iter]
         if fold.pass_size > _SMALL_PASS:
             limits = [math.ceil(_TRIAL_SHARE * max_iter * step), max_iter]
-        tol = fold.tolerance(Cs[index], _LEAST_ESTIMATE if reg and not ratio else _LEAST_GAP)
+        if (tol := fold.tolerance(Cs[index])) == _LEAST_GAP and reg and not ratio:
+            tol = _LEAST_ESTIMATE
         if len(points) > 1:
             path.start = _extrapolated(path, reg, *points)
         for limit in limits:

@@ -16,7 +16,7 @@ from lineal.features.choices import as_published, check_device, choose_represent
 from lineal.linear.selection.search import find_scorer
 from lineal.preprocessing.estimator import Preprocessor
 from lineal.training.compare.draws import Design, Shots, check_dataset, design, read_shots
-from lineal.training.compare.results import Comparison, Entry
+from lineal.training.compare.results import Comparison, Contender
 from lineal.training.compare.runs import Embedder, run
 from lineal.training.samples import Sample
 from lineal.training.settings import TrainingSettings
@@ -150,7 +150,7 @@ def _design(
 
 def _entries(
     data: str, plan: Design, embedders: dict[str, Embedder], settings: TrainingSettings, scoring: Any
-) -> Iterator[Entry]:
+) -> Iterator[Contender]:
     settings = replace(settings, features=None)
     with progress.task(
         f"Comparing on {data}", len(embedders) * sum(map(len, plan.draws.values()))
@@ -162,4 +162,4 @@ def _entries(
                 for draw in draws:
                     runs.append(run(plan, draw, embedder, settings, scoring))
                     advance(1)
-                yield Entry.of(data, label, shots, plan, runs)
+                yield Contender.of(data, label, shots, plan, runs)

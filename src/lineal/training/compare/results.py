@@ -33,7 +33,7 @@ _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "±": r"$\pm$", "†": r
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class Contender:
     """The runs of one choice of features on one data set, at one number of shots."""
 
     data: str
@@ -62,7 +62,7 @@ class Entry:
     def std(self, name: str = "score") -> float | None:
         return float(np.std(self.each(name), ddof=1)) if len(self.runs) > 1 else None
 
-    def against(self, other: "Entry") -> Difference:
+    def against(self, other: "Contender") -> Difference:
         return paired_test(*(np.array([run.scores for run in entry.runs]) for entry in (self, other)))
 
 
@@ -70,23 +70,23 @@ class Entry:
 class Comparison:
     """`results` has a dict for each data set, choice of features and number of shots."""
 
-    entries: list[Entry]
+    entries: list[Contender]
     scoring: str
 
     @cached_property
-    def by_data(self) -> dict[str, dict[str, list[Entry]]]:
+    def by_data(self) -> dict[str, dict[str, list[Contender]]]:
         """For each data set and choice of features, the entries from the fewest shots up."""
-        nested: dict[str, dict[str, list[Entry]]] = {}
+        nested: dict[str, dict[str, list[Contender]]] = {}
         for entry in self.entries:
             nested.setdefault(entry.data, {}).setdefault(entry.features, []).append(entry)
         return nested
 
-    def rivals(self, entry: Entry) -> list[Entry]:
+    def rivals(self, entry: Contender) -> list[Contender]:
         """The entries with the same data and shots, the best first."""
         alike = [other for other in self.entries if (other.data, other.shots) == (entry.data, entry.shots)]
         return sorted(alike, key=lambda other: -other.mean())
 
-    def p_value(self, entry: Entry) -> float | None:
+    def p_value(self, entry: Contender) -> float | None:
         """Of the paired test against the best of its rivals; None for the best itself."""
         best = self.rivals(entry)[0]
         return None if entry is best else entry.against(best).p_value
@@ -118,7 +118,7 @@ class Comparison:
             answers[data] = {"features": self._which_features(rivals), "more_images": more}
         return answers
 
-    def _which_features(self, rivals: list[Entry]) -> str:
+    def _which_features(self, rivals: list[Contender]) -> str:
         best, *others = rivals
         figure = f"{self.scoring} {self.figure(best.mean())}{'%' * self.in_percent}"
         found = f"{figure} with {best.n_train:,} training images"
@@ -129,7 +129,7 @@ class Comparison:
         beaten = listed([other.features for other in others])
         return f"{best.features} ({found}). It is clearly ahead of {beaten}."
 
-    def _more_images(self, curve: list[Entry]) -> str:
+    def _more_images(self, curve: list[Contender]) -> str:
         most = curve[-1]
         if not (smaller := [entry for entry in curve if _SMALLEST_STEP * entry.n_train <= most.n_train]):
             return "To find out, compare two sizes of training set, such as the shots 50%,all."
@@ -175,7 +175,7 @@ class Comparison:
             ]
             yield [f"{name}, k-NN", *(self._cell(entry, "knn") for entry in curve)]
 
-    def _cell(self, entry: Entry, name: str) -> str:
+    def _cell(self, entry: Contender, name: str) -> str:
         spread = entry.std(name)
         return self.figure(entry.mean(name)) + ("" if spread is None else f" ± {self.figure(spread)}")
 
