@@ -95,7 +95,8 @@ def _show(found: "Comparison") -> None:
 
     for data, answers in found.answers.items():
         heading, *rows = found.table(data)
-        _show_table(list(map(plain, heading)), rows, "<" * len(heading))
+        _say(plain(data), "bold")
+        _show_table(["", *heading[1:]], rows, "<" * len(heading))
         entry = next(iter(found.by_data[data].values()))[0]
         _say(f"\nTested on {entry.n_test:,} images ({entry.tested_on}).", "dim")
         _say(f"Which features? {plain(answers['features'])}")
