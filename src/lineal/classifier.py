@@ -18,8 +18,9 @@ from lineal.model.file import read_model, write_model
 from lineal.model.fitted import Model
 from lineal.model.prediction import Record, classify, score_inputs
 from lineal.preprocessing.estimator import Preprocessor
+from lineal.training.evaluation import AnyEvaluation
 from lineal.training.fitting import train
-from lineal.training.metrics import Evaluation, Scored
+from lineal.training.metrics import Scored
 from lineal.training.results import TrainingResult, score_dataset
 from lineal.training.settings import TrainingSettings
 
@@ -39,12 +40,13 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):
     `lineal.features.Pixels(size=16)`. `preprocess` None takes the representation's own default.
     `cv` is a number of folds, a fraction or a scikit-learn splitter; None means the validation set if there
     is one and else five folds, and 0 skips validation. `protocol` is "clip" or "dinov2", for those papers'
-    sweeps. `scheduler` is the address of a Dask cluster. The rest are as in `LinearClassifier`.
+    sweeps. `scheduler` is the address of a Dask cluster. The rest are as in `LinearClassifierCV`.
 
     `fit` sets `result_`, of which every other fitted attribute is a view. `coef_` (K, d) and `intercept_`
     apply to the output of `preprocessor_`, which is None where there is nothing to do. `validation_` and
     `test_` are results on held-out images, and `skipped_` lists (name, reason) for each image left out.
     `training_` and `testing_` hold the rows behind those results; a pickle leaves them out.
+    With several labels an image, `thresholds_` has the probability from which each label is given.
     """
 
     model_ = _from_result("model")
@@ -53,6 +55,7 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):
     coef_ = _from_result("model.coef")
     intercept_ = _from_result("model.intercept")
     temperature_ = _from_result("model.temperature")
+    thresholds_ = _from_result("model.decision.thresholds")
     preprocess_ = _from_result("model.record.preprocess")
     reg_ = _from_result("model.record.reg")
     objective_ = _from_result("model.record.objective")
@@ -85,6 +88,7 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):
         max_iter: int | None = None,
         cv: Any = None,
         repeats: int = 1,
+        scoring: Any = "auto",
         protocol: str | None = None,
         device: str = "cpu",
         scheduler: str | None = None,
@@ -107,6 +111,7 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):
         self.max_iter = max_iter
         self.cv = cv
         self.repeats = repeats
+        self.scoring = scoring
         self.protocol = protocol
         self.device = device
         self.scheduler = scheduler
@@ -130,6 +135,7 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):
         groups: Any = None,
         label_column: str | int | None = None,
         images: str | os.PathLike[str] | None = None,
+        multi_label: bool = False,
     ) -> Self:
         """Train on a path or name, or on images (or a 2-D array of features) with their `labels`.
 
@@ -137,13 +143,17 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):
         that share a value in `groups` stay in one fold and on one side of a fraction, as near-copies do. It
         may also name a table's column, be "folder", or be "none" to keep only identical images together.
         `label_column` and `images` say which column of a table has the labels, and which folder its images.
+        An image may have several labels if `labels` is an (n, K) matrix of 0 and 1, if a table shows it, or
+        with `multi_label`.
         """
         params = self.get_params(deep=False) | {"features": features_for(data, self.features)}
         params["find_copies"] = not (isinstance(groups, str) and groups == "none")
-        settings, options = TrainingSettings(**params), {"label_column": label_column, "images": images}
+        settings = TrainingSettings(**params)
+        options: dict[str, Any] = {"label_column": label_column, "images": images}
         columns = _column_names(data, val, test)
         named, groups = (groups, None) if isinstance(groups, str) else (None, groups)
-        dataset = as_dataset(data, labels, groups=named, **options)
+        dataset = as_dataset(data, labels, groups=named, multi_label=multi_label, **options)
+        options["multi_label"] = dataset.label_names is not None
         val, test = (x if x is None or isinstance(x, Real) else as_dataset(x, **options) for x in (val, test))
         result = train(dataset, settings, val, test, groups)
         if columns is not None and len(columns) == result.model.n_features:
@@ -152,9 +162,14 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict(self, images: Any) -> np.ndarray:
-        """The class of each image, or of each row of features. An unreadable image raises `DataError`."""
-        winners = self._scores(images).argmax(axis=1)
-        return self.classes_[winners]
+        """The class of each image, or of each row of features. An unreadable image raises `DataError`.
+
+        With several labels, an (n, K) matrix of 0 and 1 whose columns are `classes_`.
+        """
+        scores = self._scores(images)
+        if self.model_.multi_label:
+            return self.model_.decision.chosen(scores).astype(int)
+        return self.classes_[scores.argmax(axis=1)]
 
     def classify(
         self, images: Any, *, top: int = 1, reject: bool = True, accuracy: float | None = None
@@ -162,7 +177,7 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):
         """The records of `lineal predict --json`. Unlike `predict`, it may decline to name a class.
 
         An image's `status` is "foreign" if it is unlike the training images, and "unsure" below the
-        confidence at which held-out accuracy reached `accuracy`. Its `label` is then None.
+        confidence at which held-out accuracy reached `accuracy`. Its `label`, or `labels`, is then None.
         """
         return classify(self._fitted(images), images, top, self.cache, reject=reject, accuracy=accuracy)
 
@@ -173,9 +188,11 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):
     def decision_function(self, images: Any) -> np.ndarray:
         """Scores, (n, K); for two classes s_1 - s_0, as in scikit-learn."""
         scores = self._scores(images)
-        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+        return (
+            scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 and not self.model_.multi_label else scores
+        )
 
-    def evaluate(self, data: Any, labels: Any = None, **options: Any) -> Evaluation:
+    def evaluate(self, data: Any, labels: Any = None, **options: Any) -> AnyEvaluation:
         """Results on labelled images: the test split of `data` if it has one, else val, else all of it.
 
         `options` are `label_column` and `images`, as in `fit`.
@@ -184,7 +201,9 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):
 
     def score_data(self, data: Any, labels: Any = None, **options: Any) -> Scored:
         """The features, labels and scores behind `evaluate`."""
-        return score_dataset(self._fitted(data), as_dataset(data, labels, **options), self.cache)
+        model = self._fitted(data)
+        options = {"multi_label": model.multi_label} | options
+        return score_dataset(model, as_dataset(data, labels, **options), self.cache)
 
     def raw_weights(self) -> tuple[np.ndarray, np.ndarray]:
         """Float64 weights (K, d) and biases on the features themselves, with the preprocessing folded in."""
@@ -232,6 +251,11 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):
 
     def _scores(self, images: Any) -> np.ndarray:
         return score_inputs(self._fitted(images), images, self.cache)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(super().__getstate__())

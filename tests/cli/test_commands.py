@@ -45,6 +45,7 @@ def test_the_summary_says_where_each_figure_comes_from(lineal):
     assert "Warning" not in err
     assert lines[0] == "Trained on 30 images of 3 classes"
     assert "5-fold cross-validation 30 100.0% 88.6% to 100.0% 100.0% 0.0%" in lines
+    assert "measured on images top-1 95% interval balanced error" in lines
     assert "test set 6 100.0% 61.0% to 100.0% 100.0% 0.0%" in lines
     assert "green 2 100.0% 100.0%" in lines
     assert "gap" in out

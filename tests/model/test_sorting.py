@@ -47,7 +47,7 @@ def test_a_missing_photo_is_named(tmp_path):
 @example(["..", "../x", "/etc", "Cat", "cat", "_unsure", "NUL", "a/b", "a_b", "", "é" * 300, "C:"])
 def test_every_class_gets_one_folder_of_its_own(classes):
     names = [*folder_names(classes).values(), *OTHER_FOLDERS.values()]
-    assert len({name.casefold() for name in names}) == len(classes) + 3
+    assert len({name.casefold() for name in names}) == len(classes) + 4
     for name in names:
         assert PurePosixPath(name).name == PureWindowsPath(name).name == name
         assert not name.startswith(".")

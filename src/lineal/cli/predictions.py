@@ -21,11 +21,11 @@ _WIDEST_COLUMN = 48
 _PREFIXES = {"ok": "", "unsure": "unsure; closest: ", "foreign": "none of these; closest: "}
 
 
-def print_predictions(rows: Sequence[Record], top: int, form: str) -> None:
+def print_predictions(rows: Sequence[Record], top: int, form: str, multi_label: bool = False) -> None:
     if form == "json":
         print(json.dumps(rows))
     elif form == "csv":
-        csv.writer(sys.stdout, lineterminator="\n").writerows(_table(rows, top))
+        csv.writer(sys.stdout, lineterminator="\n").writerows(_table(rows, top, multi_label))
     else:
         print(*_lines(rows), sep="\n")
 
@@ -65,12 +65,14 @@ def sort_records(
     if any(root.is_relative_to(Path(path).resolve()) for path in paths):
         places = {root / name for name in names}
         rows = [row for row in rows if Path(row["path"]).parent.resolve() not in places]
-    photos = [(row["path"], row.get("status", "unreadable"), row.get("label")) for row in rows]
+    photos = [
+        (row["path"], row.get("status", "unreadable"), row.get("labels", row.get("label"))) for row in rows
+    ]
     result, stream = sort_photos(photos, classes, folder, link), sys.stdout if form == "text" else sys.stderr
     for name, reason in result.failed:
         warn(f"Did not sort {name}: {reason}.")
     totals: Counter[str] = result.added + result.present
-    added = counted(result.added.total(), "image")
+    added = counted(result.added.total(), "file" if model.multi_label else "image")
     print(f"{'Linked' if link else 'Copied'} {added} into {plain(folder)}", file=stream)
     width = max(map(len, totals), default=0)
     for name in filter(totals.get, names):
@@ -88,22 +90,45 @@ def _chance(answer: Record, form: str, most: float = 1.0) -> str:
     return "" if answer["probability"] is None else format(min(answer["probability"], most), form)
 
 
-def _table(rows: Iterable[Record], top: int) -> Iterator[list[str]]:
-    endings = ["", *(f"_{place}" for place in range(2, top + 1))]
-    ranked = [name + ending for ending in endings for name in ("label", "probability")]
-    yield ["path", *ranked, "error", "status"]
+def _given(row: Record) -> list[Record]:
+    """The entries of `top` that are the image's answer."""
+    if row.get("status") != "ok":
+        return []
+    return [t for t in row["top"] if t["label"] in row["labels"]] if "labels" in row else row["top"][:1]
+
+
+def _table(rows: Iterable[Record], top: int, multi_label: bool) -> Iterator[list[str]]:
+    """The answer, and then the ranking: for one class an image, that goes on from the answer."""
+    first = 1 if multi_label and top > 1 else 2
+    ranked = [f"{name}_{place}" for place in range(first, top + 1) for name in ("label", "probability")]
+    yield ["path", "labels" if multi_label else "label", "probability", *ranked, "error", "status"]
     for row in rows:
-        answers = [text for t in row.get("top", ()) for text in (cell(t["label"]), _chance(t, ".6f"))]
-        answers = answers or [""] * 2 * top
-        if row.get("status") != "ok":
-            answers[0] = ""
-        yield [cell(row["path"]), *answers, cell(row.get("error", "")), row.get("status", "")]
+        given, best = _given(row), row.get("top", [])
+        labels = cell(";".join(str(t["label"]) for t in given))
+        chances = ";".join(filter(None, (_chance(t, ".6f") for t in (given if multi_label else best[:1]))))
+        others = [text for t in best[first - 1 : top] for text in (cell(t["label"]), _chance(t, ".6f"))]
+        others = others or [""] * len(ranked)
+        yield [cell(row["path"]), labels, chances, *others, cell(row.get("error", "")), row.get("status", "")]
 
 
 def _lines(rows: Sequence[Record]) -> Iterator[str]:
-    """One line for each image. No probability is rounded up to certainty."""
+    """One line for each image."""
     width = min(max(len(plain(row["path"])) for row in rows), _WIDEST_COLUMN)
-    for row in rows:
-        answers = ", ".join(f"{t['label']} {_chance(t, '.1%', 0.999)}" for t in row.get("top", ()))
-        text = _PREFIXES[row["status"]] + answers if answers else f"error: {row['error']}"
-        yield f"{plain(row['path']):{width}}  {plain(text)}"
+    return (f"{plain(row['path']):{width}}  {plain(_in_words(row))}" for row in rows)
+
+
+def _in_words(row: Record) -> str:
+    if "error" in row:
+        return f"error: {row['error']}"
+    if row.get("labels") is None:
+        prefix = "unlike the training images; closest: " if "labels" in row else _PREFIXES[row["status"]]
+        return prefix + _listed(row["top"])
+    if not (given := _given(row)):
+        return f"no label; closest: {_listed(row['top'])}"
+    others = [answer for answer in row["top"] if answer not in given]
+    return _listed(given) + f"; not {_listed(others)}" * bool(others)
+
+
+def _listed(answers: Iterable[Record]) -> str:
+    """No probability is rounded up to certainty."""
+    return ", ".join(f"{t['label']} {_chance(t, '.1%', 0.999)}" for t in answers)

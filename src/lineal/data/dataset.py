@@ -156,7 +156,7 @@ class Dataset:
             one_hot = all((split.labels.sum(axis=1) == 1).all() for split in self.splits.values())
             raise DataError(
                 f"The images in {self.source or 'this data'} have several labels each "
-                f"({listed(list(map(str, self.label_names)))}). Training needs exactly one label an image."
+                f"({listed(list(map(str, self.label_names)))}). This needs exactly one label an image."
                 + " For one-hot rows, use y.argmax(axis=1)."
                 * one_hot
             )

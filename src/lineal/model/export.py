@@ -19,6 +19,7 @@ from lineal.features.backbone.framing import Framing
 from lineal.features.backbone.networks import GraphNetwork
 from lineal.features.backbone.runtime import explained, open_session
 from lineal.features.pixels import Pixels
+from lineal.model.decision import MultiLabel
 from lineal.model.fitted import Model
 from lineal.model.rejection import Rejection
 
@@ -72,11 +73,17 @@ def export_model(model: Model, path: str | os.PathLike[str]) -> Exported:
             f"more than the {tolerance:g} allowed. {path} was not written."
         )
     with replacing(names) as names_draft, replacing(path) as draft:
-        names_draft.write_text(
-            json.dumps({"producer": "lineal", "classes": model.classes.tolist()}, default=str)
-        )
+        names_draft.write_text(json.dumps({"producer": "lineal", **_metadata(model)}, default=str))
         draft.write_bytes(graph)
     return Exported(Path(path), framing is not None, takes, difference, names)
+
+
+def _metadata(model: Model) -> dict[str, list[Any]]:
+    """The class names and, with several labels, the probability from which each is given."""
+    columns = {"classes": model.classes}
+    if isinstance(model.decision, MultiLabel):
+        columns["thresholds"] = model.decision.thresholds
+    return {name: values.tolist() for name, values in columns.items()}
 
 
 def _require_replaceable(names: Path) -> None:
@@ -143,8 +150,10 @@ def _probabilities(op: Builder, features: str, model: Model, dtype: type) -> str
     elif model.preprocessing is not None:  # centring first keeps large weights from cancelling
         offset: np.ndarray = model.preprocessing.offset.astype(dtype)
         features, bias = op("Sub", features, offset), bias + weights @ offset
-    weights, bias = ((array / model.temperature).astype(dtype) for array in (weights.T, bias))
-    return op("Softmax", op("Add", op("MatMul", features, weights), bias))
+    weights, bias, link = weights.T / model.temperature, bias / model.temperature, "Softmax"
+    if isinstance(model.decision, MultiLabel):
+        bias, link = bias + model.decision.offset, "Sigmoid"
+    return op(link, op("Add", op("MatMul", features, weights.astype(dtype)), bias.astype(dtype)))
 
 
 def _framed(op: Builder, framing: Framing, representation: Any) -> str:
@@ -193,7 +202,8 @@ def _with_antialias(network: GraphNetwork) -> onnx.ModelProto:
 
 def _finished(op: Builder, model: Model, takes: str) -> bytes:
     op.model.doc_string = f'Takes {takes}. Gives probabilities, in the order of the metadata "classes".'
-    onnx.helper.set_model_props(op.model, {"classes": json.dumps(model.classes.tolist(), default=str)})
+    metadata = {name: json.dumps(values, default=str) for name, values in _metadata(model).items()}
+    onnx.helper.set_model_props(op.model, metadata)
     return op.model.SerializeToString()
 
 

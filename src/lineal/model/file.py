@@ -15,6 +15,7 @@ from lineal.errors import ModelFileError
 from lineal.features.choices import check_device, on_device
 from lineal.features.recipes import from_recipe, to_recipe, under
 from lineal.model.accuracy_curve import AccuracyCurve
+from lineal.model.decision import Decision, MultiLabel, SingleLabel
 from lineal.model.fitted import FitRecord, Model
 from lineal.model.rejection import Rejection
 from lineal.preprocessing.feature_map import FeatureMap
@@ -37,6 +38,7 @@ def write_model(model: Model, path: str | os.PathLike[str]) -> None:
     recipe, learned = (None, {}) if model.representation is None else to_recipe(model.representation)
     record = model.record
     weights, protocol = record.settings["class_weight"], record.settings["protocol"]
+    scoring = record.settings["scoring"]
     header = {
         "classes": model.classes.tolist(),
         "features": recipe,
@@ -45,6 +47,7 @@ def write_model(model: Model, path: str | os.PathLike[str]) -> None:
         "settings": {name: record.settings[name] for name in _SETTINGS},
         "class_weight": list(weights.items()) if isinstance(weights, dict) else weights,
         **({"protocol": protocol} if protocol else {}),
+        **({"scoring": scoring} if isinstance(scoring, str) and scoring != "auto" else {}),
         **({} if model.feature_names is None else {"feature_names": model.feature_names.tolist()}),
     }
     groups: dict[str, dict[str, Any]] = {
@@ -55,9 +58,9 @@ def write_model(model: Model, path: str | os.PathLike[str]) -> None:
         "cv": record.cv_results,
         "history": {name: values for name, values in record.history.items() if name != "seconds"},
     }
-    figures = {"temperature": model.temperature} | {name: getattr(record, name) for name in _FIGURES}
+    figures = vars(model.decision) | {name: getattr(record, name) for name in _FIGURES}
     arrays = {"coef": model.coef, "intercept": model.intercept, "training_digests": record.training_digests}
-    arrays |= {name: np.array([value], np.float64) for name, value in figures.items()}
+    arrays |= {name: np.array(value, np.float64, ndmin=1) for name, value in figures.items()}
     arrays |= {f"{group}.{name}": values for group, named in groups.items() for name, values in named.items()}
     write_file(path, header, arrays)
 
@@ -75,7 +78,7 @@ def read_model(path: str | os.PathLike[str], device: str = "cpu") -> Model:
             preprocessing=FeatureMap.from_arrays(header["preprocess"], maps) if maps else None,
             coef=arrays["coef"],
             intercept=arrays["intercept"],
-            temperature=arrays["temperature"].item(),
+            decision=_read_decision(arrays),
             record=_read_record(header, arrays),
             feature_names=None if names is None else np.array(names, object),
             rejection=Rejection(rejection["mean"], rejection["axes"], rejection["threshold"].item())
@@ -87,10 +90,16 @@ def read_model(path: str | os.PathLike[str], device: str = "cpu") -> Model:
         raise _damaged(path, f"{error} is missing or wrong") from error
 
 
+def _read_decision(arrays: Arrays) -> Decision:
+    if "thresholds" in arrays:
+        return MultiLabel(arrays["temperature"], arrays["offset"], arrays["thresholds"])
+    return SingleLabel(arrays["temperature"].item())
+
+
 def _read_record(header: Header, arrays: Arrays) -> FitRecord:
     settings, weights = {name: header["settings"][name] for name in _SETTINGS}, header["class_weight"]
     settings["class_weight"] = dict(weights) if isinstance(weights, list) else weights
-    settings["protocol"] = header.get("protocol")
+    settings["protocol"], settings["scoring"] = header.get("protocol"), header.get("scoring", "auto")
     return FitRecord(
         settings=settings,
         preprocess=header["preprocess"],

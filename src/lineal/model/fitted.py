@@ -9,10 +9,10 @@ import numpy as np
 
 from lineal._support.out_of_core import map_rows, require_finite
 from lineal.data.color import DEFAULT, Decoding
-from lineal.errors import DataError
+from lineal.errors import DataError, LinealError
 from lineal.features.base import Representation
-from lineal.linear.probability import probabilities
 from lineal.model.accuracy_curve import AccuracyCurve, Cutoff, check_accuracy
+from lineal.model.decision import Decision
 from lineal.model.rejection import Rejection
 from lineal.preprocessing.feature_map import FeatureMap, unit_length
 
@@ -41,9 +41,9 @@ class Model:
     """image -> `representation` -> `preprocessing` -> z; scores = z @ coef.T + intercept.
 
     `representation` is None for saved features of unknown origin, and `preprocessing` where there is nothing
-    to do. `temperature` is NaN where the scores could not be calibrated. `feature_names` are the columns of
-    the table of numbers that was trained on, if it was one. `rejection` and `accuracy_curve` are None where
-    too little was held out, and in a file of format 1.
+    to do. `decision` turns scores into probabilities and answers. `feature_names` are the columns of the
+    table of numbers that was trained on, if it was one. `rejection` and `accuracy_curve` are None where too
+    little was held out, and in a file of format 1; with several labels there is no `accuracy_curve`.
     """
 
     classes: np.ndarray
@@ -51,7 +51,7 @@ class Model:
     preprocessing: FeatureMap | None = field(repr=False)
     coef: np.ndarray = field(repr=False)
     intercept: np.ndarray = field(repr=False)
-    temperature: float
+    decision: Decision
     record: FitRecord
     feature_names: np.ndarray | None = field(default=None, repr=False)
     rejection: Rejection | None = field(default=None, repr=False)
@@ -68,7 +68,22 @@ class Model:
 
     @property
     def has_probabilities(self) -> bool:
-        return not np.isnan(self.temperature)
+        return self.decision.calibrated
+
+    @property
+    def multi_label(self) -> bool:
+        return self.decision.multi_label
+
+    @property
+    def temperature(self) -> Any:
+        """A number, or with several labels one for each."""
+        return self.decision.temperature
+
+    @property
+    def loss(self) -> str:
+        """The name of the loss that was minimised. With several labels, the default one is the sigmoid."""
+        name = self.record.settings["loss"]
+        return "sigmoid" if self.multi_label and name == "softmax" else name
 
     @property
     def normalizes(self) -> bool:
@@ -110,8 +125,12 @@ class Model:
     def cutoff(self, accuracy: float) -> Cutoff | None:
         """The least confidence at which `accuracy` holds, or None if the held-out images do not show it."""
         check_accuracy(accuracy)
+        if self.multi_label:
+            raise LinealError(
+                "An accuracy to reach applies only with one class an image. This model gives several labels, "
+                "each by its own threshold, so leave the accuracy out."
+            )
         return self.accuracy_curve.cutoff(accuracy) if self.accuracy_curve else None
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
-        """softmax(scores / temperature)."""
-        return probabilities(np.asarray(scores, np.float64), self.temperature)
+        return self.decision.probabilities(scores)

@@ -24,6 +24,7 @@ Record = dict[str, Any]
 """{path, status, label, top: [{label, probability}, ...]} or {path, error}.
 
 The status is "ok", "unsure" or "foreign", and the label is None unless it is "ok". A probability may be None.
+With several labels an image, a list `labels` takes the place of `label`, and `top` includes all of them.
 """
 #: So many foreign photos, if they are most of a batch, say more about the batch than about each photo.
 _MANY_FOREIGN = 5
@@ -38,23 +39,27 @@ class _Answering:
 
     def __call__(self, features: np.ndarray) -> list[Record]:
         model, scores = self.model, self.model.scores(features)
-        best = ranking(scores, self.top)
-        chances = np.full(best.shape, np.nan)
-        if model.has_probabilities:
-            chances = np.take_along_axis(model.probabilities(scores), best, axis=1)
-        status = np.full(len(best), "ok", object)
+        chances = model.decision.for_ranking().probabilities(scores)
+        order, chosen = ranking(chances if model.multi_label else scores), model.decision.chosen(scores)
+        status = np.full(len(scores), "ok", object)
         if self.least_confidence is not None:
-            status[~(chances[:, 0] >= self.least_confidence)] = "unsure"
+            status[~(chances.max(axis=1) >= self.least_confidence)] = "unsure"
         if self.reject:
             status[model.is_foreign(features)] = "foreign"
-        rankings = (
-            [{"label": label, "probability": chance} for label, chance in zip(*row, strict=True)]
-            for row in zip(model.classes[best].tolist(), np.ma.masked_invalid(chances).tolist(), strict=True)
-        )
-        return [
-            {"status": state, "label": ranked[0]["label"] if state == "ok" else None, "top": ranked}
-            for state, ranked in zip(status, rankings, strict=True)
+        return list(map(self._record, status, order, chosen, chances))
+
+    def _record(self, status: str, order: np.ndarray, chosen: np.ndarray, chances: np.ndarray) -> Record:
+        model, listed = self.model, chosen[order]
+        names = model.classes[order[listed]].tolist()
+        key, answer = ("labels", names) if model.multi_label else ("label", names[0])
+        listed[: self.top] = True
+        top = [
+            {"label": label, "probability": chance if model.has_probabilities else None}
+            for label, chance in zip(
+                model.classes[order[listed]].tolist(), chances[order[listed]].tolist(), strict=True
+            )
         ]
+        return {"status": status, key: answer if status == "ok" else None, "top": top}
 
 
 def score_inputs(model: Model, inputs: Any, cache: bool) -> np.ndarray:
@@ -122,7 +127,7 @@ def unsupported(model: Model, accuracy: float) -> str:
     )
 
 
-def ranking(scores: np.ndarray, k: int) -> np.ndarray:
+def ranking(scores: np.ndarray, k: int | None = None) -> np.ndarray:
     """The class indices of each row's `k` highest scores, best first. A tie goes to the first class."""
     return np.argsort(-scores, axis=1, kind="stable")[:, :k]
 

@@ -17,8 +17,8 @@ import xxhash
 
 from lineal._support.files import reserving
 
-#: The folder for each status that has no class.
-OTHER_FOLDERS = {"unsure": "_unsure", "foreign": "_foreign", "unreadable": "_unreadable"}
+#: The folder for each status that has no class, and for a photo with none of several labels.
+OTHER_FOLDERS = {"none": "_none", "unsure": "_unsure", "foreign": "_foreign", "unreadable": "_unreadable"}
 _FORBIDDEN = re.compile(r'[\x00-\x1f\x7f-\x9f\ud800-\udfff<>:"/\\|?*]|^[. ]|[. ]$')
 _DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
 _LONGEST_BYTES = 200
@@ -26,7 +26,7 @@ _LONGEST_BYTES = 200
 
 @dataclass(frozen=True)
 class Sorted:
-    """How many photos were added to each folder, how many were there already, and which could not be read."""
+    """How many files were added to each folder, how many were there already, and which could not be read."""
 
     added: Counter[str] = field(default_factory=Counter)
     present: Counter[str] = field(default_factory=Counter)
@@ -41,9 +41,9 @@ def sort_photos(
 ) -> Sorted:
     """Copy each (path, status, label) into a folder of `target`, or with `link` make a symbolic link to it.
 
-    The status is "ok", with a label from `classes`, or a key of `OTHER_FOLDERS`. A photo that is in any of
-    these folders already stays where it is, so a correction by hand survives the next run. Where a name is
-    taken by another picture, the copy's name gains a hash of its content.
+    The status is "ok", with a label from `classes` or a list of them, or a key of `OTHER_FOLDERS`. A photo
+    that is in any of these folders already stays where it is, so a correction by hand survives the next run.
+    Where a name is taken by another picture, the copy's name gains a hash of its content.
     """
     target, folders, result = Path(target), folder_names(classes), Sorted()
     existing = defaultdict(list)
@@ -51,15 +51,17 @@ def sort_photos(
         for path in (target / folder).glob("*"):
             existing[path.name].append(path)
     for photo, status, label in photos:
-        source, folder = Path(photo), folders[label] if status == "ok" else OTHER_FOLDERS[status]
+        source, labels = Path(photo), label if isinstance(label, list) else [label]
+        homes = [folders[name] for name in labels] if status == "ok" else [OTHER_FOLDERS[status]]
         if not (source.is_file() and os.access(source, os.R_OK)):
             result.failed.append((str(photo), "it is not a file that can be opened"))
-        elif twin := _twin(source, existing):
-            result.present[twin.parent.name] += 1
+        elif twins := _twins(source, existing):
+            result.present.update({twin.parent.name for twin in twins})
         else:
-            path = _place(source, target / folder, link)
-            existing[path.name].append(path)
-            result.added[folder] += 1
+            for folder in homes or [OTHER_FOLDERS["none"]]:
+                path = _place(source, target / folder, link)
+                existing[path.name].append(path)
+                result.added[folder] += 1
     return result
 
 
@@ -86,16 +88,17 @@ def _names(source: Path) -> Iterator[str]:
     yield from (f"{stem}{f'-{number}' * (number > 1)}{source.suffix[:12]}" for number in count(1))
 
 
-def _twin(source: Path, existing: dict[str, list[Path]]) -> Path | None:
-    """The copy that an earlier run made, if any."""
+def _twins(source: Path, existing: dict[str, list[Path]]) -> list[Path]:
+    """The copies that earlier runs made."""
+    found = []
     for tried, name in enumerate(_names(source)):
         for path in existing.get(name, ()):
             with suppress(OSError):  # A link may lead nowhere by now.
                 if filecmp.cmp(source, path, shallow=False):
-                    return path
-        if tried and name not in existing:
+                    found.append(path)
+        if found or (tried and name not in existing):
             break
-    return None
+    return found
 
 
 def _place(source: Path, folder: Path, link: bool) -> Path:

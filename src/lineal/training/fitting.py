@@ -27,6 +27,7 @@ from lineal.training.holdout import (
 )
 from lineal.training.metrics import Scored
 from lineal.training.results import TrainingResult, score_sample
+from lineal.training.samples import with_one_class
 from lineal.training.scheduler import connected
 from lineal.training.settings import TrainingSettings
 from lineal.training.solving import plan_fit, solve
@@ -55,19 +56,21 @@ def train(
     if settings.cv is not None:
         dataset = replace(dataset, val=None)
     rows = divide(dataset, val, test, groups)
-    plan_fit(settings, cv, check_classes(rows.train))
+    check_classes(rows.train)
+    plan_fit(settings, cv, rows.train)
 
     with connected(settings.scheduler):
         if isinstance(test, Real):
             rows = rows.with_test_fraction(float(test), representation, settings)
         rows = _with_features(rows, representation, settings.cache)
         warn_of_conflicts(rows.train)
+        (by_class,) = with_one_class(rows.train)
         # A splitter of the user's own is told only of the given groups and of identical images.
-        grouping = group_rows(rows.train, settings.groups_near_copies and isinstance(cv, Real))
+        grouping = group_rows(by_class, settings.groups_near_copies and isinstance(cv, Real))
         model, training = solve(settings, cv, rows, representation, preprocessor, grouping.groups)
     if dataset.train is not None and dataset.train.feature_names is not None:
         model = replace(model, feature_names=dataset.train.feature_names.astype(object))
-    rejection = fit_rejection(rows.train.features, training.labels[: len(rows.train.split)], grouping.groups)
+    rejection = fit_rejection(rows.train.features, by_class.targets(by_class.classes), grouping.groups)
     result = _evaluate(replace(model, rejection=rejection), rows, training, test, settings)
     return replace(result, grouping=grouping)
 
@@ -100,8 +103,8 @@ def _preprocessor(settings: TrainingSettings, representation: Representation | N
 
 def _with_features(rows: Division, representation: Representation | None, cache: bool) -> Division:
     """Learn the representation from the training images alone, and give every row its features."""
-    expected = check_classes(rows.train)
-    held_out = [sample and sample.within(expected) for sample in (rows.val, rows.test)]
+    expected, multi_label = check_classes(rows.train), rows.train.multi_label
+    held_out = [sample and sample.within(expected, multi_label) for sample in (rows.val, rows.test)]
     if representation is not None and rows.train.split.features is None:
         representation.fit(rows.train.split.images, cache=cache)  # type: ignore[arg-type]
     for sample in filter(None, held_out):
@@ -111,7 +114,8 @@ def _with_features(rows: Division, representation: Representation | None, cache:
     if lost := sorted(set(expected.tolist()) - set(classes.tolist())):
         warn(f"No image of {listing(lost)} can be read, so the model has no such class.")
     val, test = (
-        sample and sample.within(classes).with_features(representation, cache) for sample in held_out
+        sample and sample.within(classes, multi_label).with_features(representation, cache)
+        for sample in held_out
     )
     for sample in filter(None, (val, test)):
         if (width := sample.features.shape[1]) != train.features.shape[1]:
@@ -124,9 +128,9 @@ def _with_features(rows: Division, representation: Representation | None, cache:
 
 
 def _with_accuracy_curve(model: Model, validation: Scored) -> Model:
-    rows, _, ranks, confidence = validation.fresh_outcomes
-    if not (len(rows) and model.has_probabilities):
+    if model.multi_label or not (len(validation.fresh_rows) and model.has_probabilities):
         return model
+    rows, _, ranks, confidence = validation.outcomes_of(validation.fresh_rows)
     groups = None if validation.groups is None else validation.groups[rows]
     return replace(model, accuracy_curve=accuracy_curve(confidence, ranks == 0, groups))
 
@@ -145,7 +149,7 @@ def _evaluate(
         testing = score_sample(model, rows.test, "test set", rows.train, settings.find_copies)
     return TrainingResult(
         model,
-        validation=validation.evaluation(model.classes) if len(validation.outcomes.rows) else None,
+        validation=validation.evaluation(model.classes) if len(validation.rows) else None,
         test=testing.evaluation(model.classes) if testing else None,
         training=training,
         testing=testing,

@@ -15,7 +15,7 @@ from lineal.features.base import Representation
 from lineal.features.pixels import Pixels
 from lineal.linear.selection.folds import make_folds
 from lineal.training.grouping import group_rows
-from lineal.training.samples import Sample, with_matched_copies
+from lineal.training.samples import Sample, with_matched_copies, with_one_class
 from lineal.training.settings import TrainingSettings
 
 HeldOut = Dataset | float | None
@@ -49,7 +49,7 @@ def check_fraction(value: Any, role: str) -> None:
 
 def divide(dataset: Dataset, val: HeldOut, test: HeldOut, groups: Any) -> Division:
     """`val` and `test` replace the data set's own splits. A fraction is left for later."""
-    dataset.require_one_label().require_classes()
+    dataset.require_classes()
     if dataset.train is None:
         raise DataError(
             f"There is nothing to train on: the data has only {' and '.join(dataset.splits)} images."
@@ -65,9 +65,14 @@ def divide(dataset: Dataset, val: HeldOut, test: HeldOut, groups: Any) -> Divisi
 
 
 def check_classes(train: Sample) -> np.ndarray:
-    """The training classes, of which there must be two or more."""
-    classes = np.unique(train.split.labels)
-    if len(classes) < 2:
+    """The training classes, of which there must be two or more, or the names of the labels."""
+    classes, labels = train.classes, train.split.labels
+    if train.multi_label:
+        if (labels == labels[0]).all():
+            raise DataError(
+                "The usable training images all have the same labels, so there is nothing to learn."
+            )
+    elif len(classes) < 2:
         raise DataError(
             f"The usable training images all belong to one class, {listing(classes)}. A classifier needs two "
             "or more: give the folder that holds one folder for each class."
@@ -79,7 +84,7 @@ def warn_of_conflicts(train: Sample) -> None:
     """Name the images that appear under two labels, since at least one of those is wrong."""
     _, first, inverse = np.unique(train.digests, return_index=True, return_inverse=True)
     labels, originals = train.split.labels, first[inverse]
-    if len(rows := np.flatnonzero(labels != labels[originals])):
+    if len(rows := np.flatnonzero((labels != labels[originals]).reshape(len(labels), -1).any(axis=1))):
         names = train.split.names
         warn(
             f"Identical training images have different labels ({len(rows):,} in all), such as "
@@ -94,7 +99,7 @@ def _held_out(dataset: Dataset, given: HeldOut, name: str, role: str) -> Sample 
         return None if split is None else Sample(split.with_columns(columns), role, split.groups)
     if not isinstance(given, Dataset):
         return None
-    splits = given.require_one_label().splits
+    splits = given.splits
     if name not in splits and len(splits) > 1:
         raise DataError(f"The {role} data has the splits {listing(splits)}. Give just one of them.")
     split = splits.get(name, next(iter(splits.values())))
@@ -113,8 +118,9 @@ def _set_aside(
     else:  # The others may learn from the images, so copies are found through thumbnails.
         compared = sample.with_features(Pixels(size=16, color=True).fit(images), settings.cache)
         sample = replace(compared, split=replace(compared.split, features=None))
+    (compared,) = with_one_class(compared)
     groups = group_rows(compared, settings.groups_near_copies).groups
-    folds = make_folds(fraction, sample.split.labels, groups=groups, seed=settings.random_state)
+    folds = make_folds(fraction, compared.split.labels, groups=groups, seed=settings.random_state)
     if not folds or not len(folds[0][1]):
         raise DataError(f"There are too few different images to set {fraction:.0%} aside for testing.")
     train, test = map(np.sort, folds[0])

@@ -8,9 +8,18 @@ import numpy as np
 _BINS = 15
 
 
+def tally(confidence: np.ndarray, hits: np.ndarray) -> np.ndarray:
+    """For each range, (3, 15): how many probabilities lie in it, their sum, and their hits."""
+    ranges = np.minimum((confidence * _BINS).astype(int), _BINS - 1)
+    return np.array([np.bincount(ranges, weights, _BINS) for weights in (None, confidence, hits)])
+
+
 @dataclass(frozen=True, eq=False)
 class Reliability:
-    """For each of 15 equal ranges of the top probability that has images: their number, mean and accuracy."""
+    """For each of 15 equal ranges of the top probability that has images: their number, mean and accuracy.
+
+    With several labels, every label's probability counts, and the accuracy is how often the label is there.
+    """
 
     counts: np.ndarray
     confidence: np.ndarray
@@ -18,9 +27,13 @@ class Reliability:
 
     @classmethod
     def measure(cls, confidence: np.ndarray, hits: np.ndarray) -> Self:
-        ranges = np.minimum((confidence * _BINS).astype(int), _BINS - 1)
-        _, bins, counts = np.unique(ranges, return_inverse=True, return_counts=True)
-        return cls(counts, np.bincount(bins, confidence) / counts, np.bincount(bins, hits) / counts)
+        return cls.of(tally(confidence, hits))
+
+    @classmethod
+    def of(cls, totals: np.ndarray) -> Self:
+        """From a `tally`, or the sum of several."""
+        counts, confidence, hits = totals[:, totals[0] > 0]
+        return cls(counts.astype(np.int64), confidence / counts, hits / counts)
 
     @property
     def mean_confidence(self) -> float:

@@ -9,9 +9,10 @@ from lineal._support.text import shareable_names
 from lineal.data import Dataset
 from lineal.errors import LinealError
 from lineal.model.fitted import Model
+from lineal.training.evaluation import AnyEvaluation, Skipped
 from lineal.training.grouping import Grouping, compare_with_training, group_rows
-from lineal.training.metrics import Evaluation, Scored, Skipped
-from lineal.training.samples import Sample, class_indices
+from lineal.training.metrics import Scored
+from lineal.training.samples import Sample, with_one_class
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,8 +25,8 @@ class TrainingResult:
     """
 
     model: Model
-    validation: Evaluation | None = None
-    test: Evaluation | None = None
+    validation: AnyEvaluation | None = None
+    test: AnyEvaluation | None = None
     training: Scored | None = None
     testing: Scored | None = None
     skipped: Skipped = ()
@@ -63,10 +64,11 @@ def as_result(fitted: Fitted) -> TrainingResult:
 
 def score_dataset(model: Model, dataset: Dataset, cache: bool) -> Scored:
     """The test split of `dataset` if it has one, else the validation split, else all of it."""
-    splits = dataset.require_one_label().splits
+    splits = dataset.splits
     name = next(name for name in ("test", "val", "train") if name in splits)
     split = splits[name].with_columns(model.feature_names)
-    sample = Sample(split, "validation" if name == "val" else "test", split.groups).within(model.classes)
+    sample = Sample(split, "validation" if name == "val" else "test", split.groups)
+    sample = sample.within(model.classes, model.multi_label)
     return score_sample(model, sample.with_features(model.representation, cache), f"{sample.role} set")
 
 
@@ -74,12 +76,16 @@ def score_sample(
     model: Model, sample: Sample, source: str, train: Sample | None = None, find_copies: bool = True
 ) -> Scored:
     """`sample` has features, and only the model's classes. Without `train`, only exact copies of it show."""
-    labels, scores = class_indices(sample.split.labels, model.classes), model.scores(sample.features)
+    labels, scores = sample.targets(model.classes), model.scores(sample.features)
     digests = model.record.training_digests
     if train is None:
-        grouping, overlaps = group_rows(sample, find_copies), np.isin(sample.digests, digests)
+        grouping, overlaps = (
+            group_rows(with_one_class(sample)[0], find_copies),
+            np.isin(sample.digests, digests),
+        )
     else:
-        grouping, overlaps = compare_with_training(sample, train, find_copies)
+        held_out, trained = with_one_class(sample, train)
+        grouping, overlaps = compare_with_training(held_out, trained, find_copies)
     return Scored(
         sample.split,
         sample.features,
@@ -89,7 +95,7 @@ def score_sample(
         sample.skipped,
         sample.count_copies(digests),
         grouping.groups,
-        temperature=model.temperature,
+        decision=model.decision,
         overlaps=overlaps,
         foreign=model.is_foreign(sample.features) if model.rejection else None,
     )

@@ -14,6 +14,7 @@ from lineal.data.color import Decoding
 from lineal.data.digests import match_jpegs, row_digests
 from lineal.errors import DataError, warn
 from lineal.features.base import Representation
+from lineal.linear.selection.multi_label import strata
 from lineal.model.prediction import require_compatible, require_representation
 
 
@@ -55,6 +56,21 @@ class Sample:
         assert self.split.digests is not None
         return self.split.digests
 
+    @property
+    def multi_label(self) -> bool:
+        return self.split.label_names is not None
+
+    @property
+    def classes(self) -> np.ndarray:
+        return np.unique(self.split.labels) if self.split.label_names is None else self.split.label_names
+
+    def targets(self, classes: np.ndarray) -> np.ndarray:
+        """Each row's place in `classes`, or the matrix of labels, whose columns they must be."""
+        return self.split.labels if self.multi_label else class_indices(self.split.labels, classes)
+
+    def relabelled(self, labels: np.ndarray, names: np.ndarray | None = None) -> Self:
+        return replace(self, split=replace(self.split, labels=labels, label_names=names))
+
     def keep(self, rows: np.ndarray, skipped: Sequence[tuple[str, str]] = ()) -> Self:
         """Only `rows`, which are ascending positions; `skipped` says why others are gone."""
         if len(rows) == len(self.split):
@@ -68,8 +84,19 @@ class Sample:
         groups = None if self.groups is None else self.groups[rows]
         return replace(self, split=split, groups=groups, skipped=[*self.skipped, *skipped])
 
-    def within(self, classes: np.ndarray) -> Self:
-        """Labelled with `classes`, without the rows of any other class."""
+    def within(self, classes: np.ndarray, multi_label: bool = False) -> Self:
+        """Labelled as the model is: with a column for each of `classes`, or without rows of any other."""
+        if multi_label:
+            return self._with_columns(classes)
+        if self.multi_label:
+            if (self.split.labels.sum(axis=1) != 1).any():
+                raise DataError(
+                    f"The {self.role} images have several labels each, or none, but the model names one "
+                    "class an image. Train it on images with several labels, or with --multi-label."
+                )
+            return self.relabelled(self._column_names(classes)[self.split.labels.argmax(axis=1)]).within(
+                classes
+            )
         indices = class_indices(self.split.labels, classes)
         known = self
         if len(unknown := np.flatnonzero(indices < 0)):
@@ -88,7 +115,30 @@ class Sample:
             names, reason = self.split.names, "the model has no class {!r}"
             skipped = [(names[row], reason.format(str(self.split.labels[row]))) for row in unknown]
             known = self.keep(np.flatnonzero(indices >= 0), skipped)
-        return replace(known, split=replace(known.split, labels=classes[indices[indices >= 0]]))
+        return known.relabelled(classes[indices[indices >= 0]])
+
+    def _column_names(self, classes: np.ndarray) -> np.ndarray:
+        """Columns that have no names of their own are the model's, in its order."""
+        return classes if np.array_equal(self.classes, np.arange(len(classes))) else self.classes
+
+    def _with_columns(self, classes: np.ndarray) -> Self:
+        given, names = self.split.labels, self.classes
+        if self.multi_label:
+            names = self._column_names(classes)
+        else:
+            given = given[:, None] == names
+        places = class_indices(names, classes)
+        if (places < 0).all():
+            raise DataError(
+                f"The {self.role} labels ({listing(names)}) are not those of the model ({listing(classes)})."
+            )
+        if (places < 0).any():
+            warn(f"The model has no label {listing(names[places < 0])}, so the figures leave it out.")
+        if len(missing := np.delete(classes, places[places >= 0])):
+            warn(f"The {self.role} data never names {listing(missing)}, so that counts as absent.")
+        labels = np.zeros((len(given), len(classes)), np.uint8)
+        labels[:, places[places >= 0]] = given[:, places >= 0]
+        return self.relabelled(labels, classes)
 
     def with_features(self, representation: Representation | None, cache: bool) -> Self:
         """With features and digests, and without the images that cannot be read."""
@@ -124,8 +174,21 @@ class Sample:
             stack_rows([self.features, other.features]),
             digests=np.concatenate([self.digests, other.digests]),
             paths=first.names + second.names,
+            label_names=first.label_names,
         )
         return replace(self, split=split, groups=None, skipped=[*self.skipped, *other.skipped])
+
+
+def with_one_class(*samples: Sample) -> list[Sample]:
+    """For steps that go by class: where images have several labels, the rarest stands for the class."""
+    if not samples[0].multi_label:
+        return list(samples)
+    rarest = strata(np.concatenate([sample.split.labels for sample in samples]), cv=2, groups=None)
+    return [sample.relabelled(part) for sample, part in zip(samples, _parts(rarest, samples), strict=True)]
+
+
+def _parts(values: np.ndarray, samples: Sequence[Sample]) -> list[np.ndarray]:
+    return np.split(values, np.cumsum([len(sample.split) for sample in samples[:-1]], dtype=int))
 
 
 def with_matched_copies(samples: Sequence[Sample], decoding: Decoding) -> list[Sample]:
@@ -135,8 +198,7 @@ def with_matched_copies(samples: Sequence[Sample], decoding: Decoding) -> list[S
         return list(samples)
     everything = [image for images in sets if images is not None for image in images]
     digests = match_jpegs(everything, np.concatenate([sample.digests for sample in samples]), decoding)
-    parts = np.split(digests, np.cumsum([len(sample.split) for sample in samples[:-1]], dtype=int))
     return [
         replace(sample, split=replace(sample.split, digests=part))
-        for sample, part in zip(samples, parts, strict=True)
+        for sample, part in zip(samples, _parts(digests, samples), strict=True)
     ]

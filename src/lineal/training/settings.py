@@ -19,6 +19,7 @@ _SOLVER_SETTINGS = (
 # These say where the work is done and on what, so a model does not record them.
 _NOT_RECORDED = ("features", "cv", "device", "scheduler", "cache", "find_copies")
 _NEEDS = {
+    "scoring": ("reg", ("auto",)),
     "beta": ("penalty", ("elastic-net",)),
     "learning_rate": ("solver", ("gd", "sgd", "minibatch")),
     "epochs": ("solver", ("gd", "sgd", "minibatch")),
@@ -46,6 +47,7 @@ class TrainingSettings:
     max_iter: int | None = None
     cv: Any = None
     repeats: int = 1
+    scoring: Any = "auto"
     protocol: str | None = None
     device: str = "cpu"
     scheduler: str | None = None
@@ -55,7 +57,7 @@ class TrainingSettings:
 
     def __post_init__(self) -> None:
         # The solver also takes objects for these two, which a model file could not hold.
-        require_choice("loss", self.loss, LOSSES)
+        require_choice("loss", self.loss, [*LOSSES, "sigmoid"])
         require_count("random_state", self.random_state, least=0)
         if self.reg != "auto" and not isinstance(self.reg, Real):
             raise LinealError(f"reg must be 'auto' or a number, not {self.reg!r}.")
@@ -67,6 +69,8 @@ class TrainingSettings:
             require_choice("protocol", self.protocol, PROTOCOLS)
             if self.reg != "auto":
                 raise LinealError("A protocol chooses reg itself. Give one or the other.")
+            if self.scoring != "auto":
+                raise LinealError("A protocol chooses reg by accuracy. Give it or a scoring, not both.")
         if self.scheduler is not None and self.device != "cpu":
             raise LinealError(
                 "A cluster's workers run on their processors. Give a scheduler or a device, not both."
@@ -76,6 +80,14 @@ class TrainingSettings:
     def groups_near_copies(self) -> bool:
         """A protocol keeps its paper's splits."""
         return self.find_copies and self.protocol is None
+
+    def check_for_several_labels(self) -> None:
+        for name in ("class_weight", "protocol"):
+            if getattr(self, name) is not None:
+                raise LinealError(
+                    f"The setting {name} applies only with one class an image, and these images may have "
+                    "several labels. Leave it out."
+                )
 
     def recorded(self) -> dict[str, Any]:
         """The settings that a model keeps."""

@@ -15,6 +15,7 @@ from lineal.linear.examples import Examples, Preprocess
 from lineal.linear.fitting import Fit, Search, fit_at, fit_best
 from lineal.linear.rows.devices import to_device
 from lineal.linear.settings import Settings
+from lineal.model.decision import Decision, MultiLabel, SingleLabel
 from lineal.model.fitted import FitRecord, Model
 from lineal.preprocessing.feature_map import UNIT_LENGTH, FeatureMap, precision
 from lineal.preprocessing.statistics import Preprocessing
@@ -25,16 +26,18 @@ from lineal.training.scheduler import spread
 from lineal.training.settings import TrainingSettings, solver_settings
 
 
-def plan_fit(settings: TrainingSettings, cv: Any, classes: np.ndarray) -> tuple[Settings, Search | None]:
+def plan_fit(settings: TrainingSettings, cv: Any, train: Sample) -> tuple[Settings, Search | None]:
     """The solver's settings, checked, and the search for `reg`. `cv` 0 holds nothing out, and has none."""
-    weights = _matched_weights(settings.class_weight, classes)
+    if train.multi_label:
+        settings.check_for_several_labels()
+    weights = _matched_weights(settings.class_weight, train.classes)
     solver = Settings.of(**solver_settings(settings.recorded()) | {"class_weight": weights})
+    solver = solver.for_labels(train.split.labels)
     if cv == 0:
         require_number("reg", settings.reg)
         return solver, None
-    search = Search(
-        (settings.protocol or "auto") if settings.reg == "auto" else [settings.reg], cv, settings.repeats
-    )
+    regs = (settings.protocol or "auto") if settings.reg == "auto" else [settings.reg]
+    search = Search(regs, cv, settings.repeats, settings.scoring)
     search.check(settings.loss, settings.penalty, settings.solver)
     return solver, search
 
@@ -52,9 +55,8 @@ def solve(
     A validation set takes the place of `cv`. Only a protocol then refits on it.
     """
     sample = rows.train if rows.val is None else rows.train.followed_by(rows.val)
-    y = sample.split.labels
-    classes = np.unique(y)
-    solver, search = plan_fit(settings, cv, classes)
+    y, classes = sample.split.labels, sample.classes
+    solver, search = plan_fit(settings, cv, sample)
     if rows.val is not None:
         assert search is not None
         split = np.split(np.arange(len(y)), [len(rows.train.split)])
@@ -63,22 +65,32 @@ def solve(
     examples = Examples(_placed(X, settings), y, solver, None, None if rows.val else groups, in_folds)
     if search:
         fit = fit_best(examples, search)
-        scores, temperature = fit.held_out_scores, float(fit.temperature)
-    else:  # Without held-out scores, a hinge has nothing to fit its probabilities on.
+        scores = fit.held_out_scores
+    else:
         fit = fit_at(examples, float(settings.reg))
         scores = np.broadcast_to(np.nan, (len(y), len(classes)))
-        temperature = 1.0 if solver.loss.calibrated else np.nan
+    decision = _decision(fit, solver, sample.multi_label, scores)
     record = _record(fit, settings, preprocessor.method, sample if settings.protocol else rows.train)
     preprocessing = preprocessing or fit.preprocessor
-    model = Model(classes, representation, preprocessing, fit.coef, fit.intercept, temperature, record)
+    model = Model(classes, representation, preprocessing, fit.coef, fit.intercept, decision, record)
     source = _source(cv, record) if rows.val is None else "validation set"
-    scored = Scored(sample.split, sample.features, class_indices(y, classes), scores, source, sample.skipped)
+    scored = Scored(sample.split, sample.features, sample.targets(classes), scores, source, sample.skipped)
     return model, replace(
         scored,
         groups=groups if rows.val is None else None,
-        temperature=temperature,
+        decision=decision,
         validation_start=len(rows.train.split) if rows.val else None,
     )
+
+
+def _decision(fit: Fit, solver: Settings, multi_label: bool, held_out: np.ndarray) -> Decision:
+    """Without held-out scores, a hinge has nothing to fit its probabilities on."""
+    untuned = 1.0 if solver.loss.calibrated else np.nan
+    if not multi_label:
+        return SingleLabel(untuned if fit.held_out_scores is None else float(fit.temperature))
+    if fit.offset is None or fit.thresholds is None or np.isnan(held_out[:, 0]).all():
+        return MultiLabel.untuned(len(fit.intercept), untuned)
+    return MultiLabel(fit.temperature, fit.offset, fit.thresholds)
 
 
 def _prepared(

@@ -1,5 +1,7 @@
 """`lineal evaluate`."""
 
+from dataclasses import replace
+
 from lineal.cli import options, terminal
 from lineal.cli.inputs import DataOptions, open_model
 from lineal.cli.outputs import check_output
@@ -21,6 +23,7 @@ def evaluate(
     from lineal.training.results import score_dataset
 
     model = open_model(model_file, [data], device)
+    reading = replace(reading, multi_label=reading.multi_label or model.multi_label)
     scored = score_dataset(model, reading.open(data), not no_cache)
     with terminal.reader_may_leave():
         summary.show_evaluation(scored.evaluation(model.classes), json)

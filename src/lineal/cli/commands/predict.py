@@ -30,7 +30,8 @@ def predict(
         bool, option(None, None, "Name a class even for an image unlike the training set.", "--no-reject")
     ] = False,
     sort: Annotated[
-        Path | None, option(None, "FOLDER", "Copy each image into a folder for its class.")
+        Path | None,
+        option(None, "FOLDER", "Copy each image into a folder for its class, or for each of its labels."),
     ] = None,
     link: Annotated[
         bool, option(None, None, "With --sort, make links in place of copies.", "--link")
@@ -57,7 +58,7 @@ def predict(
     if sort is not None:
         records = predictions.sort_records(model, records, paths, sort, link, form)
     if sort is None or form != "text":
-        predictions.print_predictions(records, top, form)
+        predictions.print_predictions(records, top, form, model.multi_label)
     predictions.print_shares(model, records, accuracy)
     if failed := sum("error" in record for record in records):
         sys.stdout.flush()

@@ -3,7 +3,7 @@
 import os
 import re
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -35,7 +35,9 @@ class FitOptions:
     n_components: Annotated[
         int | None, option(FEATURES, "K", "Axes kept by decorrelate and whiten.", "--components", min=1)
     ] = None
-    loss: Annotated[str, option(_CLASSIFIER, "L", "softmax, hinge or squared-hinge.")] = "softmax"
+    loss: Annotated[
+        str, option(_CLASSIFIER, "L", "softmax (sigmoid with several labels), hinge or squared-hinge.")
+    ] = "softmax"
     penalty: Annotated[str, option(_CLASSIFIER, "P", "l2, l1 or elastic-net.")] = "l2"
     reg: Annotated[str, option(_CLASSIFIER, "auto|NUMBER", "The penalty's strength.")] = "auto"
     beta: Annotated[float, option(_CLASSIFIER, "B", "The weight of the squares in elastic-net.")] = 1.0
@@ -49,6 +51,9 @@ class FitOptions:
         int | None, option(_VALIDATION, "K", "Cross-validation folds: 5 unless given; 0 for none.", "--folds")
     ] = None
     repeats: Annotated[int, option(_VALIDATION, "R", "Times to reshuffle and repeat the folds.")] = 1
+    scoring: Annotated[
+        str, option(_VALIDATION, "METRIC", "Choose reg by a scikit-learn scorer, such as balanced_accuracy.")
+    ] = "auto"
     protocol: Annotated[
         str | None, option(_VALIDATION, "P", "Choose reg as a paper did: clip or dinov2.")
     ] = None
@@ -98,6 +103,7 @@ def train(
         **fit.parsed(),
     )
     dataset = reading.open(data, groups=groups)
+    reading = replace(reading, multi_label=dataset.label_names is not None)
     result = fitting.train(
         dataset, settings, _held_out(val, reading, "--val"), _held_out(test, reading, "--test")
     )
