@@ -89,7 +89,9 @@ def test_other_features_stay_outside_and_it_says_so(tmp_path):
 
 @pytest.mark.parametrize("features", [Pixels(8), Hog()], ids=["whole", "alone"])
 def test_a_file_that_disagrees_is_not_written(tmp_path, monkeypatch, features):
-    model, honest = trained(features), export._probabilities
+    # Calibration would make the probabilities of these random labels uniform, and hide the fault.
+    model = lineal.ImageClassifier(features, reg=1e-2, cv=0).fit(TRAINING, CLASSES * 6)
+    honest = export._probabilities
     monkeypatch.setattr(export, "_probabilities", lambda op, *rest: op("Softmax", honest(op, *rest)))
     (tmp_path / "m.onnx").write_bytes(b"earlier")
     with pytest.raises(lineal.LinealError, match="not written"):

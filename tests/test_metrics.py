@@ -4,10 +4,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import expit, softmax
 from scipy.stats import binomtest
 from sklearn import metrics as reference
+from sklearn.calibration import calibration_curve
 
 from lineal.errors import DataError
+from lineal.model.decision import MultiLabel, SingleLabel
 from lineal.model.prediction import ranking
 from lineal.training.metrics import Scored, wilson_interval
 
@@ -31,6 +34,44 @@ def test_figures_agree_with_scikit_learn():
     precision, recall, _, support = reference.precision_recall_fscore_support(labels, predicted)
     ours = [(c.precision, c.recall, c.n) for c in result.per_class.values()]
     np.testing.assert_allclose(ours, np.c_[precision, recall, support])
+
+
+@given(st.integers(0, 1000), st.integers(2, 6))
+def test_figures_of_probabilities_agree_with_scikit_learn(seed, n_classes):
+    rng = np.random.default_rng(seed)
+    labels = np.r_[np.arange(n_classes), rng.integers(0, n_classes, 60)]
+    scores = rng.integers(0, 3, (len(labels), n_classes)) + np.eye(n_classes)[labels]  # with ties
+    result = Scored(None, None, labels, scores, decision=SingleLabel(2.0)).evaluation(np.arange(n_classes))
+    chances, truth = softmax(scores / 2, axis=1), np.eye(n_classes)[labels]
+    assert result.macro_f1 == pytest.approx(reference.f1_score(labels, scores.argmax(1), average="macro"))
+    assert result.auroc == pytest.approx(reference.roc_auc_score(truth, chances))
+    assert result.mean_average_precision == pytest.approx(reference.average_precision_score(truth, chances))
+    assert result.log_loss == pytest.approx(reference.log_loss(labels, chances))
+
+
+@given(st.integers(0, 1000), st.integers(2, 6))
+def test_figures_of_several_labels_agree_with_scikit_learn(seed, n_labels):
+    rng = np.random.default_rng(seed)
+    truth = np.r_[np.eye(n_labels, dtype=int), rng.integers(0, 2, (60, n_labels))]
+    scores = rng.integers(-3, 3, truth.shape) + 2.0 * truth
+    decision = MultiLabel(*rng.uniform([[0.5], [-1], [0.2]], [[2], [1], [0.6]], (3, n_labels)))
+    result = Scored(None, None, truth, scores, decision=decision).evaluation(np.arange(n_labels))
+    chances = expit(scores / decision.temperature + decision.offset)
+    given = chances >= decision.thresholds
+    np.testing.assert_array_equal(result.confusion, reference.multilabel_confusion_matrix(truth, given))
+    frequency, stated = calibration_curve(truth.ravel(), chances.ravel(), n_bins=15)
+    sizes = np.histogram(chances, 15, (0, 1))[0]
+    expected = {
+        "exact_match": reference.accuracy_score(truth, given),
+        "macro_f1": reference.f1_score(truth, given, average="macro"),
+        "micro_f1": reference.f1_score(truth, given, average="micro"),
+        "balanced_accuracy": np.mean(list(map(reference.balanced_accuracy_score, truth.T, given.T))),
+        "auroc": reference.roc_auc_score(truth, chances),
+        "mean_average_precision": reference.average_precision_score(truth, chances),
+        "log_loss": reference.log_loss(truth.ravel(), chances.ravel()),
+        "calibration_error": np.average(abs(frequency - stated), weights=sizes[sizes > 0]),
+    }
+    assert {name: result.to_json()[name] for name in expected} == pytest.approx(expected)
 
 
 def test_equal_scores_go_to_the_first_classes():
@@ -60,7 +101,8 @@ def test_undefined_rates_are_null_in_json():
     assert result["per_class"]["2"]["recall"] is None
     assert result["per_class"]["1"]["precision"] is None
     assert result["per_class"]["1"]["recall"] == 0
-    assert result["mean_recall"] == 0.5
+    assert result["mean_recall"] == result["balanced_accuracy"] == 0.5
+    assert result["per_class"]["2"]["auroc"] is result["per_class"]["2"]["f1"] is result["log_loss"] is None
 
 
 def test_rows_without_scores_are_not_counted():

@@ -10,7 +10,7 @@ import pytest
 from oracle import make_problem
 from PIL import Image
 
-from lineal import LinealError, LinearClassifier, LinearClassifierCV, progress
+from lineal import ImageClassifier, LinealError, LinearClassifier, LinearClassifierCV, progress
 from lineal.cli import run
 from lineal.training import scheduler
 
@@ -94,6 +94,14 @@ def test_the_commands_give_what_they_give_alone(cluster, tmp_path, monkeypatch, 
             results.append(json.loads(capsys.readouterr().out)["objective"])
     np.testing.assert_array_equal(np.load("alone/X.npy"), np.load("spread/X.npy"))
     assert results == pytest.approx([results[0]] * 4, rel=1e-4)
+
+
+def test_several_labels_give_what_they_give_alone(cluster, blobs):
+    X, Y = blobs[0], blobs[0][:, :2] > 1
+    alone = ImageClassifier(reg=0.01, cv=2).fit(X, Y)
+    spread = ImageClassifier(reg=0.01, cv=2, scheduler=cluster.scheduler_address)
+    spread.fit(da.from_array(X, chunks=(100, 10)), da.from_array(Y))
+    assert spread.objective_ == pytest.approx(alone.objective_, rel=1e-4)
 
 
 def test_a_worker_killed_in_mid_fit_changes_nothing(client):
