@@ -7,6 +7,7 @@ from sklearn.metrics import average_precision_score, f1_score, log_loss
 from lineal import LinealError, LinearClassifier, LinearClassifierCV, losses
 from lineal.linear.selection import multi_label
 from lineal.linear.selection.folds import make_folds
+from lineal.linear.solvers import driver
 
 
 def tagged(n, seed=0):
@@ -86,3 +87,16 @@ def test_mistakes_are_named(settings, change, message):
     X, y, _ = tagged(30)
     with pytest.raises(LinealError, match=message):
         LinearClassifier(**settings).fit(X, change(y))
+
+
+def test_a_fold_whose_labels_never_vary_is_not_fitted(monkeypatch):
+    solved, solve = [], driver.solve
+    monkeypatch.setattr(driver, "solve", lambda *given: solved.append(given[0].rows) or solve(*given))
+    LinearClassifierCV([1.0], [([0, 1], [2])]).fit(np.eye(3), [[0, 1], [0, 1], [1, 0]])
+    assert [rows.shape[0] for rows in solved] == [3]
+
+
+def test_log_loss_as_a_scorer_counts_absent_labels_too():
+    X, y, _ = tagged(200)
+    results = LinearClassifierCV([0.1, 0.01], 2, scoring="neg_log_loss").fit(X, y).cv_results_
+    np.testing.assert_allclose(results["mean_score"], -results["mean_loss"] / 4)

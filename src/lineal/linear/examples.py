@@ -63,6 +63,8 @@ class Examples:
     ) -> None:
         self.X, self.y, self.groups, self._preprocess = X, y, groups, preprocess
         self.settings, self.weights = settings.for_labels(y), check_weights(weights, len(y))
+        self.classes: np.ndarray
+        self.labels: np.ndarray
         self.classes, self.labels = (
             np.unique(y, return_inverse=True) if y.ndim == 1 else (np.arange(y.shape[1]), y.astype(np.int8))
         )

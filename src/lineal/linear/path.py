@@ -48,8 +48,8 @@ class Path:
             rate = settings.learning_rate or sgd.safe_learning_rate(objective, batch_size)
             seeds = [(settings.seed, first_epoch + epoch) for epoch in range(settings.epochs)]
             return sgd.solve(objective, self.start, float(rate), batch_size, seeds, goal.certify)
-        if objective.rows.labels.ndim == 1 and np.count_nonzero(~objective.rows.absent) == 1:
-            return Solution(self.start, None, History())  # A fold of one class has nothing to learn.
+        if not objective.rows.labels_vary:
+            return Solution(self.start, None, History())  # Such a fold has nothing to learn.
         solution = (working_set if working_set.applies(objective) else driver).solve(
             objective, self.start, goal
         )

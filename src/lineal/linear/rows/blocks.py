@@ -90,6 +90,11 @@ class Rows(ABC):
     def in_memory(self) -> bool:
         return isinstance(self.template, np.ndarray) and not self.mapped
 
+    @property
+    def labels_vary(self) -> bool:
+        used = self.labels[self.weights > 0]
+        return bool((used != used[0]).any())
+
     def reweighted(self, weights: np.ndarray) -> Self:
         rows = copy(self)
         rows._weigh(weights / weights.sum())

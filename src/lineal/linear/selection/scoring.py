@@ -10,6 +10,9 @@ from sklearn.metrics import get_scorer, get_scorer_names
 from lineal.errors import LinealError
 from lineal.linear.probability import label_probabilities, probabilities
 
+# These would read a row of several labels as one distribution, so each label of each row is scored alone.
+_OF_DISTRIBUTIONS = ("neg_log_loss", "neg_brier_score", "d2_log_loss_score", "d2_brier_score")
+
 
 class FromScores(ClassifierMixin, BaseEstimator):
     """The estimator that a scorer is given. Its X is a fold's held-out scores."""
@@ -33,10 +36,15 @@ def find(scoring: Any) -> Any:
             f"scoring must be 'auto', a scikit-learn scorer, or the name of one such as accuracy, "
             f"balanced_accuracy, f1_macro or neg_log_loss, not {scoring!r}."
         )
-    return partial(_score, get_scorer(scoring))
+    return partial(_score, get_scorer(scoring), scoring in _OF_DISTRIBUTIONS)
 
 
-def _score(scorer: Any, scores: np.ndarray, classes: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
+def _score(
+    scorer: Any, pooled: bool, scores: np.ndarray, classes: np.ndarray, y: np.ndarray, weights: np.ndarray
+) -> float:
+    if pooled and y.ndim == 2:
+        pairs = np.column_stack([np.zeros(scores.size), scores.ravel()])
+        scores, classes, y, weights = pairs, np.arange(2), y.ravel(), weights.repeat(y.shape[1])
     weighting = {"sample_weight": weights} if np.ptp(weights) else {}
     try:
         return float(scorer(FromScores(classes, y.ndim == 2), scores, y, **weighting))
