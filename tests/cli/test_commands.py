@@ -228,7 +228,7 @@ def test_ctrl_c_while_saving_leaves_nothing(lineal, monkeypatch):
     [
         ("--help", {"numpy", "sklearn", "PIL"}),
         ("predict trained.safetensors new", {"sklearn", "scipy", "matplotlib", "onnx", "huggingface_hub"}),
-        (f"train photos {QUICK}", {"matplotlib", "onnx"}),
+        (f"train photos {QUICK}", {"sklearn", "pandas", "matplotlib", "onnx"}),
         ("evaluate trained.safetensors new", {"sklearn", "matplotlib"}),
     ],
 )
