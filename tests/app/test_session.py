@@ -1,17 +1,21 @@
 """The app's jobs, through the calls that the page makes."""
 
 import shutil
+import warnings
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 from PIL import Image
 from piles import COLOURS, colour_of, give, give_colours, open_api, photo, saved_labels, write_pile
 from scipy.stats import binomtest
 
 from lineal import cli
 from lineal.app.assessment import estimate
-from lineal.errors import LinealError
+from lineal.errors import LinealError, LinealWarning
 from lineal.features import Backbone
 from lineal.model.file import read_model
 
@@ -120,6 +124,32 @@ def test_several_labels_are_guessed_and_measured():
     assert all(card["guess"] == label_of(card["name"]) for card in cards(api))
     give(api, ["green", "red"], "1.png")
     assert [card["name"] for card in cards(api, "suspects")] == ["1.png"]
+
+
+NAMES, PHOTOS = st.sampled_from(["a", "b", "a b"]), st.lists(st.integers(0, 7), min_size=1, max_size=3)
+ACTIONS = st.fixed_dictionaries(
+    {
+        "action": st.sampled_from(["label", "label", "label", "toggle", "skip", "rename", "undo", "remove"]),
+        **{"photos": PHOTOS, "name": NAMES, "to": NAMES, "label": st.lists(NAMES, max_size=1)},
+    }
+)
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(ACTIONS, min_size=4, max_size=8), st.booleans())
+def test_any_actions_are_saved_and_can_be_undone(actions, multi_label):
+    Path("labels.csv").unlink(missing_ok=True)
+    api = open_api(write_pile("few", 8), multi_label=multi_label)
+    for action in actions:
+        with suppress(LinealError):
+            api.act(action)
+    with warnings.catch_warnings(action="ignore", category=LinealWarning):
+        api.assess({})
+    assert all(card["label"] is None and not card["mark"] for card in cards(api))
+    assert open_api("few", analyse=False).session.sheet.entries == api.session.sheet.entries
+    while api.session.steps:
+        api.act({"action": "undo"})
+    assert all(entry.is_open for entry in api.session.sheet.entries.values())
 
 
 def test_the_saved_model_is_that_of_lineal_train():

@@ -150,7 +150,10 @@ class Session:
             with self.lock:
                 stamp, entries = self._stamp, self.sheet.entries
             if stamp != self._assessed:
-                self._assessed, self.assessment = stamp, assess(entries, self.feed, self.multi_label)
+                try:
+                    self.assessment = assess(entries, self.feed, self.multi_label)
+                finally:  # The page would ask again at once after a failure.
+                    self._assessed = stamp
             return self.assessment
 
     @property

@@ -89,6 +89,7 @@ class Sheet:
         self._former: set[tuple[int, Entry]] = set()
         self._real_folder = cache(os.path.realpath)
         self._home = self._real_folder(file.parent)
+        self._prefix = cache(lambda folder: _path_prefix(self._real_folder(folder), self._home))
         self._photos = {self._real(path): photo for photo, path in enumerate(pile.paths)}
         self._read(first=True)
         if self._rows and not self.entries:
@@ -147,9 +148,8 @@ class Sheet:
     def _new_row(self, photo: int) -> list[str]:
         path = self.pile.paths[photo]
         cells = [escaped(self.pile.columns.get(heading, {}).get(path, "")) for heading in self._header]
-        path = self._real(path)
-        with suppress(ValueError):  # It is on another of Windows's drives.
-            path = os.path.relpath(path, self._home).replace(os.sep, "/")
+        folder, name = os.path.split(path)
+        path = self._prefix(folder) + name
         cells[self._columns[0]] = escaped(f"./{path}" if re.match(r"[\s=+\-@']", path) else path)
         return cells
 
@@ -202,6 +202,12 @@ class Sheet:
             }
         )
         self._is_behind = found != self.entries
+
+
+def _path_prefix(folder: str, home: str) -> str:
+    with suppress(ValueError):  # It is on another of Windows's drives.
+        folder = os.path.relpath(folder, home)
+    return "" if folder == "." else folder.replace(os.sep, "/") + "/"
 
 
 def _parse(content: bytes, file: Path) -> tuple[str, tuple[int, int], list[str], list[list[str]]]:

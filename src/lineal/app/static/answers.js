@@ -70,11 +70,11 @@ export function accept(wanted = targets()) {
 }
 
 /** Spot checks are left out: accepted unseen, they would make any model look perfect. */
-export const acceptable = () =>
-  state.cards.filter((card) => isOpen(card) && proposal(card) && (!card.check || isReviewing()));
+export const acceptable = () => state.cards.filter((card) => isOpen(card) && card.guess && !card.check);
 
 export function acceptAll() {
   if (state.loading) return;
+  if (isReviewing()) return say("Your own labels are replaced only one by one, or after you select them.");
   const open = state.cards.filter(isOpen);
   if (acceptable().length || !open.length) return accept(acceptable());
   if (!open.some(proposal)) return accept(open);

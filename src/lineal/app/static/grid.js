@@ -64,6 +64,9 @@ function heading() {
 
 function whyEmpty() {
   if (state.view.kind === "suggestions") return ["Every photo has an answer", "Press R to review suspect labels, or W to save the model and sort the photos."];
+  if (isReviewing() && state.summary.analysed < state.summary.total && !state.summary.failed) {
+    return ["The photos are still being analysed", "Suspect labels will appear here."];
+  }
   if (state.earlier.length) return ["That was the last of them", "Press G for more photos to label, or P to go back."];
   return {
     labelled: ["No photo has this label yet", "Find one example, label it, and press F on it to see more like it."],
@@ -79,8 +82,9 @@ function paintTools() {
   for (const button of $("#tools").children) button.disabled = !cards.length;
   $("#accept-all").firstChild.data = `Accept all ${acceptable().length || ""} `;
   $("#accept-all").disabled = !acceptable().length;
-  $("#accept").firstChild.data = summary.multiLabel && !targets().some(proposal) ? "Done " : "Accept ";
-  $("#accept-all").hidden = $("#accept").hidden = view.kind === "labelled";
+  $("#accept").firstChild.data = summary.multiLabel && targets().some((card) => !isOpen(card)) ? "Done " : "Accept ";
+  $("#accept-all").hidden = isReviewing() || ["labelled", "aside"].includes(view.kind);
+  $("#accept").hidden = view.kind === "labelled";
   $("#keep").hidden = !isReviewing();
   $("#skip").hidden = isReviewing() || view.kind === "labelled";
   $("#previous").disabled = !state.earlier.length;

@@ -15,11 +15,26 @@ const REST = 2;
 const pause = (milliseconds) => new Promise((resume) => setTimeout(resume, milliseconds));
 const isIdle = () => !state.pending && !document.hidden;
 
+/** Whether an empty view has gained photos, by the analysis or in another tab. */
+function hasNews() {
+  const { summary, view, cards, earlier } = state;
+  const count = { suggestions: summary.waiting, suspects: earlier.length ? 0 : summary.suspects }[view.kind];
+  return !cards.length && count > 0 && !state.offline;
+}
+
+async function start() {
+  await openView(state.view);
+  paintProblem();
+  // Whoever opens photos that are all labelled has come to check the labels.
+  if (state.summary?.waiting === 0) openView({ kind: "suspects" });
+}
+
 async function keepFresh() {
   for (;;) {
     await pause(POLL_MS);
-    if (isIdle()) await (state.summary ? refresh() : openView(state.view));
-    paintProblem();
+    if (!isIdle()) continue;
+    if (state.summary) await (hasNews() ? openView(state.view) : refresh());
+    else await start();
   }
 }
 
@@ -27,10 +42,10 @@ async function keepAssessed() {
   for (;;) {
     await pause(POLL_MS / 4);
     if (!isIdle() || state.offline || state.summary?.assessed !== false) continue;
-    const start = performance.now();
+    const began = performance.now();
     await call("assess").catch(() => {});
     await refresh();
-    await pause(REST * (performance.now() - start));
+    await pause(REST * (performance.now() - began));
   }
 }
 
@@ -40,6 +55,6 @@ listenToGrid(toggleViewer);
 listenToFinish();
 addEventListener("resize", fitGrid);
 addEventListener("beforeunload", (event) => state.unsaved && event.preventDefault());
-openView(state.view);
+start();
 keepFresh();
 keepAssessed();

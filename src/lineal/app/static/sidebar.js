@@ -26,11 +26,15 @@ function classRow([name, count], place) {
   return tint(row, name);
 }
 
-function qualityInWords({ quality, waiting, multiLabel, failed }) {
-  if (!quality) return ["No model yet", failed ? "Your labels are still saved." : "It starts to learn once two classes have a photo.", ""];
-  if (!waiting) return ["All photos answered", "No photo is left to measure the model on.", ""];
+function qualityInWords({ quality, waiting, multiLabel, failed, classes }) {
+  if (failed) return ["No model", "Your labels are still saved.", ""];
+  if (!waiting) return ["All answered", "No photo is left to measure the model on.", ""];
+  if (!quality) {
+    const started = classes.filter(([, count]) => count).length > 1;
+    return ["No model yet", started ? "It is being trained." : "It starts to learn once two classes have a photo.", ""];
+  }
   const { accuracy, checks, needed, skippedChecks } = quality;
-  if (!accuracy) return ["Accuracy not known yet", `It is measured on spot checks, which are drawn at random: ${checks} of the first ${needed} are done.`, ""];
+  if (!accuracy) return ["Accuracy: unknown", `It is measured on random spot checks: ${checks} of ${needed} are done.`, ""];
   const range = `${Math.floor(100 * accuracy.low)} to ${Math.ceil(100 * accuracy.high)}%`;
   const what = multiLabel ? "Counting all labels of an unlabelled photo together" : "On the unlabelled photos of your classes";
   const caveat = skippedChecks ? `, not counting ${number(skippedChecks)} skipped` : "";
@@ -47,7 +51,7 @@ function paintQuality(summary) {
 
 function paintAnalysis({ analysed, total, preparing, failed }) {
   $("#analysis").hidden = analysed === total || failed;
-  const text = `Analysing photos: ${number(analysed)} of ${number(total)}`;
+  const text = `Analysing ${number(analysed)} of ${number(total)}`;
   setText("#analysed", `${preparing.startsWith("Downloading") ? preparing : text}. You can label meanwhile.`);
   if (analysed) $("#analysis progress").value = analysed / total;
 }
