@@ -114,7 +114,7 @@ def test_the_interval_holds_after_the_hard_photos_are_used_up():
     assert covered >= 90
 
 
-def test_several_labels_are_guessed_and_measured():
+def test_several_labels_are_guessed_measured_and_sorted():
     def label_of(name):
         return sorted(colour for bit, colour in enumerate(COLOURS) if int(Path(name).stem) >> bit & 1)
 
@@ -124,6 +124,13 @@ def test_several_labels_are_guessed_and_measured():
     assert all(card["guess"] == label_of(card["name"]) for card in cards(api))
     give(api, ["green", "red"], "1.png")
     assert [card["name"] for card in cards(api, "suspects")] == ["1.png"]
+    api.act({"action": "undo"})
+    api.sort({"folder": "sorted"})
+    placed = {
+        f"{i}.png": sorted(path.parent.name for path in Path("sorted").glob(f"*/{i}.png")) for i in range(120)
+    }
+    wrong = [folders for name, folders in placed.items() if folders != (label_of(name) or ["_none"])]
+    assert wrong == [["_foreign"]] * len(wrong) and len(wrong) < 6
 
 
 NAMES, PHOTOS = st.sampled_from(["a", "b", "a b"]), st.lists(st.integers(0, 7), min_size=1, max_size=3)

@@ -6,7 +6,7 @@ early spot checks were. So the checks are post-stratified: each range of confide
 among the unlabelled photos now.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -24,6 +24,8 @@ FEWEST_CHECKS = 16
 #: The quantiles of confidence that divide the spot checks. Most mistakes lie in the lowest ranges.
 _STRATA = (0.125, 0.25, 0.375, 0.5, 0.75)
 _MOST_SCORED = 5000
+#: A fold in which no label varies has no optimum, and would run on for thousands of iterations.
+_MOST_ITERATIONS = 100
 #: Among several labels, one that is given or left out is suspect if the model gives that a lower chance.
 _UNLIKELY = 0.05
 #: A smaller gain in accuracy from doubling the labels counts as none, given so many spot checks to see it in.
@@ -92,7 +94,8 @@ def estimate(hits: np.ndarray, confidence: np.ndarray, pool: np.ndarray) -> Accu
 
 
 def _cross_validate(examples: LabelledRows, groups: np.ndarray) -> tuple[Guesser, np.ndarray]:
-    fit = fit_best(Examples(examples.X, examples.y, default_settings(), None, groups), Search())
+    settings = replace(default_settings(), max_iter=_MOST_ITERATIONS)
+    fit = fit_best(Examples(examples.X, examples.y, settings, None, groups), Search())
     calibration = fit.temperature, fit.offset, fit.thresholds
     model = Guesser(examples.classes, fit.coef, fit.intercept, fit.reg * len(groups), *calibration)
     return model, fit.held_out_scores

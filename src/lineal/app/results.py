@@ -55,14 +55,11 @@ class Results:
             if accuracy is not None and model.cutoff(accuracy) is None:
                 raise LinealError(f"{unsupported(model, accuracy)} Nothing was sorted.")
             given = {p: e.label for p, e in self.session.sheet.entries.items() if e.label is not None}
-            photos: list[tuple[str, str, Any]]
-            photos = [(paths[p], "ok", name) for p, label in given.items() for name in label]
-            photos += [(paths[p], "foreign", None) for p, label in given.items() if not label]
+            records = [{"path": paths[photo], **self._record(label)} for photo, label in given.items()]
             if rest := [path for photo, path in enumerate(paths) if photo not in given]:
-                records = classify(model, rest, accuracy=accuracy)
-                photos += [
-                    (row["path"], row.get("status", "unreadable"), row.get("label")) for row in records
-                ]
+                records += classify(model, rest, accuracy=accuracy)
+            key = "labels" if self.session.multi_label else "label"
+            photos = [(row["path"], row.get("status", "unreadable"), row.get(key)) for row in records]
             classes = sorted({*model.classes.tolist(), *(name for label in given.values() for name in label)})
             with progress.task("Sorting the photos"):
                 done = sort_photos(photos, classes, target, link)
@@ -73,6 +70,12 @@ class Results:
             "path": str(target),
             "folders": [[name, done.added[name], done.present[name]] for name in names],
         }
+
+    def _record(self, label: tuple[str, ...]) -> dict[str, Any]:
+        """The user's answer, in the form of the model's."""
+        if self.session.multi_label:
+            return {"status": "ok", "labels": list(label)}
+        return {"status": "ok", "label": label[0]} if label else {"status": "foreign"}
 
     def _target(self, folder: str) -> Path:
         target, source = Path(os.path.expanduser(folder.strip())), self.session.pile.source  # noqa: PTH111

@@ -2,7 +2,20 @@
 
 import { counted } from "./dom.js";
 import { advance, earlierScreen, nextScreen, openView } from "./screens.js";
-import { absorb, call, changed, inTurn, isOpen, isReviewing, proposal, refresh, say, shownPhotos, state, targets } from "./state.js";
+import {
+  absorb,
+  call,
+  changed,
+  inTurn,
+  isOpen,
+  isReviewing,
+  proposal,
+  refresh,
+  say,
+  shownPhotos,
+  state,
+  targets,
+} from "./state.js";
 
 /** Resolves to the server's answer, or to nothing if the action failed. */
 export async function act(request) {
@@ -78,11 +91,17 @@ export function acceptAll() {
   const open = state.cards.filter(isOpen);
   if (acceptable().length || !open.length) return accept(acceptable());
   if (!open.some(proposal)) return accept(open);
-  say(`${counted(open.length, "spot check")} left. They measure the model, so look at each and press Enter, or correct it.`);
+  say(
+    `${counted(open.length, "spot check")} left. They measure the model, so look at each and press Enter, or correct it.`,
+  );
 }
 
 export const skip = () =>
-  answer(targets().filter((card) => card.label === null), { action: "skip" }, () => ({ mark: "skipped" }));
+  answer(
+    targets().filter((card) => card.label === null),
+    { action: "skip" },
+    () => ({ mark: "skipped" }),
+  );
 
 export function keep() {
   for (const card of targets().filter((card) => card.label)) setLabel(card.label, [card]);

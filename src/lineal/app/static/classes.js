@@ -13,14 +13,20 @@ export function pickLabel() {
   if (!cards.length) return;
   const choose = (name) => giveClass(name, cards);
   const likely = cards[0].top.map(([name]) => name);
-  pick(`Label ${cards.length > 1 ? counted(cards.length, "photo") : "this photo"}`, "Type a class, old or new", (text) => [
-    ...classOptions(text, choose, likely),
-    ...(isNew(text) ? [{ text: `New class “${text}”`, run: () => choose(text) }] : []),
-  ]);
+  pick(
+    `Label ${cards.length > 1 ? counted(cards.length, "photo") : "this photo"}`,
+    "Type a class, old or new",
+    (text) => [
+      ...classOptions(text, choose, likely),
+      ...(isNew(text) ? [{ text: `New class “${text}”`, run: () => choose(text) }] : []),
+    ],
+  );
 }
 
 export function addClass() {
-  pick("Add a class", "Its name", (name) => (name ? [{ text: `Add “${name}”`, run: () => act({ action: "add", name }) }] : []));
+  pick("Add a class", "Its name", (name) =>
+    name ? [{ text: `Add “${name}”`, run: () => act({ action: "add", name }) }] : [],
+  );
 }
 
 function pickClass(title, choose) {
@@ -40,7 +46,9 @@ export function renameClass(name) {
   const isEmpty = !new Map(state.summary.classes).get(name);
   pick(`Rename or merge “${name}”`, "A new name, or the class to merge into", (text) => [
     ...(isNew(text) ? [{ text: `Rename to “${text}”`, run: () => rename(text) }] : []),
-    ...(isEmpty && !text ? [{ text: "Remove this empty class", run: () => change({ action: "remove" }) }] : []),
+    ...(isEmpty && !text
+      ? [{ text: "Remove this empty class", run: () => change({ action: "remove" }) }]
+      : []),
     ...classOptions(text, rename)
       .filter((option) => option.name !== name)
       .map((option) => ({ ...option, text: `Merge into “${option.name}”` })),

@@ -25,17 +25,29 @@ const COMMANDS = {
   clear: ["Backspace", "Take the label away", () => setLabel(null)],
   keep: ["K", "Keep a suspect label", keep],
   undo: ["Z", "Undo", undo],
-  select: ["Space", "Select, to answer for several at once", () => $("#viewer").open || toggleSelected(currentCard())],
+  select: [
+    "Space",
+    "Select, to answer for several at once",
+    () => $("#viewer").open || toggleSelected(currentCard()),
+  ],
   selectAll: ["Ctrl+A", "Select all", () => $("#viewer").open || selectRange(0, state.cards.length)],
   deselect: ["Esc", "Select none", () => state.selected.clear()],
   enlarge: ["E", "Enlarge", toggleViewer],
   heat: ["H", "Show what the model sees", toggleHeat],
-  similar: ["F", "Find photos like this one", () => currentCard() && openView({ kind: "similar", photo: currentCard() })],
+  similar: [
+    "F",
+    "Find photos like this one",
+    () => currentCard() && openView({ kind: "similar", photo: currentCard() }),
+  ],
   next: ["N", "More photos", () => state.more && nextScreen()],
   previous: ["P", "Back one screen", () => state.loading || earlierScreen()],
   suggestions: ["G", "Go to the photos to label", () => openView({ kind: "suggestions" })],
   browse: ["B", "Browse a class", browseClass],
-  turn: ["T", "Its labelled or its predicted photos", () => side(state.view.kind === "labelled" ? "predicted" : "labelled")],
+  turn: [
+    "T",
+    "Its labelled or its predicted photos",
+    () => side(state.view.kind === "labelled" ? "predicted" : "labelled"),
+  ],
   suspects: ["R", "Review suspect labels", () => openView({ kind: "suspects" })],
   aside: ["O", "See what was set aside", () => openView({ kind: "aside" })],
   add: ["C", "Add a class", addClass],
@@ -53,7 +65,9 @@ function actionFor(event) {
   // A key that is held down would run through photos that nobody has seen.
   if (event.repeat) return null;
   // By position too, as some keyboards need Shift for digits.
-  const given = control ? null : classNames()[CLASS_KEYS.indexOf(/^Digit(\d)$/.exec(event.code)?.[1] ?? name)];
+  const given = control
+    ? null
+    : classNames()[CLASS_KEYS.indexOf(/^Digit(\d)$/.exec(event.code)?.[1] ?? name)];
   if (given) return () => giveClass(given);
   return Object.values(COMMANDS).find(([key]) => key === (ALIASES[name] ?? name))?.[2];
 }

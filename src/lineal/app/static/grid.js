@@ -8,13 +8,22 @@ import { changed, classNames, isOpen, isReviewing, proposal, state, targets, tin
 export const labelText = (label) => label.join(", ") || "none of these";
 
 function givenCaption(card) {
-  const caption = make("div.caption.given", make("span.name", labelText(card.label)), isOpen(card) ? null : "✓");
+  const caption = make(
+    "div.caption.given",
+    make("span.name", labelText(card.label)),
+    isOpen(card) ? null : "✓",
+  );
   return tint(caption, card.label[0]);
 }
 
 function guessCaption(card, guess) {
   const chance = make("span.count", isReviewing() ? "model" : percent(card.confidence));
-  const caption = make("div.caption.guess", make("span.dot"), make("span.name", `${labelText(guess)}?`), chance);
+  const caption = make(
+    "div.caption.guess",
+    make("span.dot"),
+    make("span.name", `${labelText(guess)}?`),
+    chance,
+  );
   caption.title = `Accept “${labelText(guess)}”`;
   return tint(caption, guess[0]);
 }
@@ -26,9 +35,18 @@ function captions(card) {
 }
 
 function newCard(card) {
-  const picture = Object.assign(make("img"), { src: `photos/${card.id}/small`, alt: card.name, draggable: false });
-  picture.onerror = () => picture.replaceWith(make("div.broken", `Cannot be read: ${card.error ?? card.name}`));
-  return Object.assign(make("div.card", picture), { id: `photo-${card.id}`, role: "option", title: card.name });
+  const picture = Object.assign(make("img"), {
+    src: `photos/${card.id}/small`,
+    alt: card.name,
+    draggable: false,
+  });
+  picture.onerror = () =>
+    picture.replaceWith(make("div.broken", `Cannot be read: ${card.error ?? card.name}`));
+  return Object.assign(make("div.card", picture), {
+    id: `photo-${card.id}`,
+    role: "option",
+    title: card.name,
+  });
 }
 
 function paintCard(element, card, place) {
@@ -51,11 +69,19 @@ function heading() {
   const advice = summary.multiLabel
     ? "A class's key switches it on or off; Enter moves on."
     : "Correct the wrong guesses, then accept the rest.";
-  const first = summary.classes.length ? "Press a class's number, or L to type a name." : "Press L and type what the framed photo shows.";
+  const first = summary.classes.length
+    ? "Press a class's number, or L to type a name."
+    : "Press L and type what the framed photo shows.";
   return {
-    suggestions: ["Label these next", started ? advice : `${first} Guesses start once two classes have a photo.`],
+    suggestions: [
+      "Label these next",
+      started ? advice : `${first} Guesses start once two classes have a photo.`,
+    ],
     labelled: [view.name, `${counted(total, "photo")} with this label, the latest first.`],
-    predicted: [view.name, `${counted(total, "unlabelled photo")} that the model puts here, the surest first.`],
+    predicted: [
+      view.name,
+      `${counted(total, "unlabelled photo")} that the model puts here, the surest first.`,
+    ],
     similar: [`Like ${view.photo?.name}`, "Unlabelled photos, the most alike first. Space selects several."],
     suspects: ["Suspect labels", "Trained without these photos, the model disagrees with their labels."],
     aside: ["Set aside", "Skipped, “none of these” or unreadable. None of them is a class."],
@@ -63,14 +89,25 @@ function heading() {
 }
 
 function whyEmpty() {
-  if (state.view.kind === "suggestions") return ["Every photo has an answer", "Press R to review suspect labels, or W to save the model and sort the photos."];
+  if (state.view.kind === "suggestions")
+    return [
+      "Every photo has an answer",
+      "Press R to review suspect labels, or W to save the model and sort the photos.",
+    ];
   if (isReviewing() && state.summary.analysed < state.summary.total && !state.summary.failed) {
     return ["The photos are still being analysed", "Suspect labels will appear here."];
   }
-  if (state.earlier.length) return ["That was the last of them", "Press G for more photos to label, or P to go back."];
+  if (state.earlier.length)
+    return ["That was the last of them", "Press G for more photos to label, or P to go back."];
   return {
-    labelled: ["No photo has this label yet", "Find one example, label it, and press F on it to see more like it."],
-    predicted: ["The model puts no other photo here", "Press T, and then F on a labelled photo, to see the nearest ones."],
+    labelled: [
+      "No photo has this label yet",
+      "Find one example, label it, and press F on it to see more like it.",
+    ],
+    predicted: [
+      "The model puts no other photo here",
+      "Press T, and then F on a labelled photo, to see the nearest ones.",
+    ],
     similar: ["No unlabelled photo is left", "Press G to go back."],
     suspects: ["No label looks wrong", "Photos appear here when the other labels speak against theirs."],
     aside: ["Nothing is set aside", "S skips a photo, and X marks it as none of your classes."],
@@ -82,7 +119,8 @@ function paintTools() {
   for (const button of $("#tools").children) button.disabled = !cards.length;
   $("#accept-all").firstChild.data = `Accept all ${acceptable().length || ""} `;
   $("#accept-all").disabled = !acceptable().length;
-  $("#accept").firstChild.data = summary.multiLabel && targets().some((card) => !isOpen(card)) ? "Done " : "Accept ";
+  $("#accept").firstChild.data =
+    summary.multiLabel && targets().some((card) => !isOpen(card)) ? "Done " : "Accept ";
   $("#accept-all").hidden = isReviewing() || ["labelled", "aside"].includes(view.kind);
   $("#accept").hidden = view.kind === "labelled";
   $("#keep").hidden = !isReviewing();
@@ -91,17 +129,30 @@ function paintTools() {
   $("#next").disabled = !state.more || !cards.length;
   $("#sides").hidden = !view.name;
   $("#message").className = state.message.isError ? "error" : "";
-  setText("#message", selected.size ? `${counted(selected.size, "photo")} selected. Esc clears.` : state.message.text);
+  setText(
+    "#message",
+    selected.size ? `${counted(selected.size, "photo")} selected. Esc clears.` : state.message.text,
+  );
   const progress = `${number(summary.labelled)} of ${number(summary.total)} labelled`;
-  setText("#saved", summary.labelled ? `${progress} · ${summary.file}` : `Answers are saved in ${summary.file}`);
+  setText(
+    "#saved",
+    summary.labelled ? `${progress} · ${summary.file}` : `Answers are saved in ${summary.file}`,
+  );
 }
 
 export function paintGrid() {
   const [grid, cards] = [$("#grid"), state.cards];
-  if (isOutdated(grid, cards.map((card) => card.id))) grid.replaceChildren(...cards.map(newCard));
+  if (
+    isOutdated(
+      grid,
+      cards.map((card) => card.id),
+    )
+  )
+    grid.replaceChildren(...cards.map(newCard));
   cards.forEach((card, place) => paintCard(grid.children[place], card, place));
   const current = grid.children[state.cursor];
-  if (grid.getAttribute("aria-activedescendant") !== current?.id) current?.scrollIntoView({ block: "nearest" });
+  if (grid.getAttribute("aria-activedescendant") !== current?.id)
+    current?.scrollIntoView({ block: "nearest" });
   grid.setAttribute("aria-activedescendant", current?.id ?? "");
   grid.ariaBusy = state.loading;
   const [title, hint] = heading();

@@ -8,14 +8,22 @@ const plain = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase
 
 /** The classes that hold the text: exact matches, then those that start with it, then the rest. */
 function matches(text, likely) {
-  const rank = (name) => [name === text, plain(name) === plain(text), plain(name).startsWith(plain(text)), true].indexOf(true);
-  const names = [...new Set([...likely, ...classNames()])].filter((name) => plain(name).includes(plain(text)));
+  const rank = (name) =>
+    [name === text, plain(name) === plain(text), plain(name).startsWith(plain(text)), true].indexOf(true);
+  const names = [...new Set([...likely, ...classNames()])].filter((name) =>
+    plain(name).includes(plain(text)),
+  );
   return names.sort((a, b) => rank(a) - rank(b)).slice(0, MOST_LISTED);
 }
 
 export function classOptions(text, choose, likely = []) {
   const counts = new Map(state.summary.classes);
-  return matches(text, likely).map((name) => ({ name, text: name, note: number(counts.get(name) ?? 0), run: () => choose(name) }));
+  return matches(text, likely).map((name) => ({
+    name,
+    text: name,
+    note: number(counts.get(name) ?? 0),
+    run: () => choose(name),
+  }));
 }
 
 /** `optionsFor(text)` lists what can be chosen, each as {text, run} with perhaps a class's `name` and a `note`. */
@@ -38,8 +46,17 @@ export function pick(title, placeholder, optionsFor) {
   query.oninput = () => {
     options = optionsFor(query.value.trim().replace(/\s+/g, " "));
     const items = options.map((option, place) => {
-      const item = make("li", option.name && make("span.dot"), make("span.name", option.text), make("span.count", option.note));
-      return Object.assign(tint(item, option.name), { id: `option-${place}`, role: "option", onclick: () => confirm(option) });
+      const item = make(
+        "li",
+        option.name && make("span.dot"),
+        make("span.name", option.text),
+        make("span.count", option.note),
+      );
+      return Object.assign(tint(item, option.name), {
+        id: `option-${place}`,
+        role: "option",
+        onclick: () => confirm(option),
+      });
     });
     list.replaceChildren(...items);
     mark(0);

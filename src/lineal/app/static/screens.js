@@ -23,7 +23,14 @@ function load(view, earlier, fetchCards) {
   return inTurn(async () => {
     try {
       const { summary, cards, total, more } = await fetchCards();
-      Object.assign(state, { view, earlier, summary, cards, total: total ?? state.total, more: more ?? true });
+      Object.assign(state, {
+        view,
+        earlier,
+        summary,
+        cards,
+        total: total ?? state.total,
+        more: more ?? true,
+      });
       state.selected.clear();
       state.cursor = Math.max(cards.findIndex(isOpen), 0);
       if (!$("dialog[open]")) $("#grid").focus();
@@ -42,7 +49,8 @@ export function openView(view, earlier = []) {
 }
 
 export function nextScreen() {
-  if (!state.loading) openView(state.view, state.cards.length ? [...state.earlier, shownPhotos()] : state.earlier);
+  if (!state.loading)
+    openView(state.view, state.cards.length ? [...state.earlier, shownPhotos()] : state.earlier);
 }
 
 /** Show again the screen at this place in `state.earlier`. */
@@ -68,7 +76,9 @@ export function moveCursor(across, down, extend) {
 }
 
 export function selectRange(from, to) {
-  state.cards.slice(Math.min(from, to), Math.max(from, to) + 1).forEach((card) => state.selected.add(card.id));
+  state.cards
+    .slice(Math.min(from, to), Math.max(from, to) + 1)
+    .forEach((card) => state.selected.add(card.id));
 }
 
 export function toggleSelected(card) {

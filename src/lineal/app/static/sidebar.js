@@ -14,14 +14,22 @@ const TRENDS = {
 };
 
 function classRow([name, count], place) {
-  const parts = [make("kbd", CLASS_KEYS[place]), make("span.dot"), make("span.name", name), make("span.count", number(count))];
+  const parts = [
+    make("kbd", CLASS_KEYS[place]),
+    make("span.dot"),
+    make("span.name", name),
+    make("span.count", number(count)),
+  ];
   const buttons = [
     [make("button.give", ...parts), `Label as “${name}”`, () => giveClass(name)],
     [make("button.more", "View"), `Browse “${name}”`, () => openView({ kind: "labelled", name })],
     [make("button.more", "Edit"), `Rename or merge “${name}”`, () => renameClass(name)],
   ];
   // With hundreds of classes, tabbing through them would be a trap. The keys L, B and M reach them all.
-  const row = make("li", ...buttons.map(([button, title, onclick]) => Object.assign(button, { title, onclick, tabIndex: -1 })));
+  const row = make(
+    "li",
+    ...buttons.map(([button, title, onclick]) => Object.assign(button, { title, onclick, tabIndex: -1 })),
+  );
   row.classList.toggle("current", name === state.view.name);
   return tint(row, name);
 }
@@ -31,12 +39,23 @@ function qualityInWords({ quality, waiting, multiLabel, failed, classes }) {
   if (!waiting) return ["All answered", "No photo is left to measure the model on.", ""];
   if (!quality) {
     const started = classes.filter(([, count]) => count).length > 1;
-    return ["No model yet", started ? "It is being trained." : "It starts to learn once two classes have a photo.", ""];
+    return [
+      "No model yet",
+      started ? "It is being trained." : "It starts to learn once two classes have a photo.",
+      "",
+    ];
   }
   const { accuracy, checks, needed, skippedChecks } = quality;
-  if (!accuracy) return ["Accuracy: unknown", `It is measured on random spot checks: ${checks} of ${needed} are done.`, ""];
+  if (!accuracy)
+    return [
+      "Accuracy: unknown",
+      `It is measured on random spot checks: ${checks} of ${needed} are done.`,
+      "",
+    ];
   const range = `${Math.floor(100 * accuracy.low)} to ${Math.ceil(100 * accuracy.high)}%`;
-  const what = multiLabel ? "Counting all labels of an unlabelled photo together" : "On the unlabelled photos of your classes";
+  const what = multiLabel
+    ? "Counting all labels of an unlabelled photo together"
+    : "On the unlabelled photos of your classes";
   const caveat = skippedChecks ? `, not counting ${number(skippedChecks)} skipped` : "";
   const interval = `${what}: about ${percent(accuracy.value)}, by ${counted(checks, "spot check")}${caveat}.`;
   return [`${range} right`, interval, TRENDS[quality.trend]];
@@ -44,9 +63,12 @@ function qualityInWords({ quality, waiting, multiLabel, failed, classes }) {
 
 function paintQuality(summary) {
   const accuracy = summary.waiting ? summary.quality?.accuracy : null;
-  qualityInWords(summary).forEach((text, place) => setText(["#accuracy", "#interval", "#trend"][place], text));
+  qualityInWords(summary).forEach((text, place) =>
+    setText(["#accuracy", "#interval", "#trend"][place], text),
+  );
   $("#range").hidden = !accuracy;
-  for (const [name, share] of Object.entries(accuracy ?? {})) $("#range").style.setProperty(`--${name}`, `${100 * share}%`);
+  for (const [name, share] of Object.entries(accuracy ?? {}))
+    $("#range").style.setProperty(`--${name}`, `${100 * share}%`);
 }
 
 function paintAnalysis({ analysed, total, preparing, failed }) {
@@ -58,11 +80,13 @@ function paintAnalysis({ analysed, total, preparing, failed }) {
 
 export function paintSidebar() {
   const { summary, view } = state;
-  if (isOutdated($("#classes"), [summary.classes, view.name])) $("#classes").replaceChildren(...summary.classes.map(classRow));
+  if (isOutdated($("#classes"), [summary.classes, view.name]))
+    $("#classes").replaceChildren(...summary.classes.map(classRow));
   $("#no-classes").hidden = summary.classes.length > 0;
   paintQuality(summary);
   paintAnalysis(summary);
-  for (const name of ["waiting", "suspects", "aside"]) setText(`#n-${name}`, summary[name] ? number(summary[name]) : "");
+  for (const name of ["waiting", "suspects", "aside"])
+    setText(`#n-${name}`, summary[name] ? number(summary[name]) : "");
   for (const button of document.querySelectorAll("nav button, #sides button")) {
     button.ariaCurrent = [view.kind, view.name && "browse"].includes(button.dataset.do);
   }
@@ -71,7 +95,8 @@ export function paintSidebar() {
 }
 
 export function paintProblem() {
-  const stopped = "lineal has stopped. Your earlier answers are saved: run the command again, and open the new address.";
+  const stopped =
+    "lineal has stopped. Your earlier answers are saved: run the command again, and open the new address.";
   setText("#problem", state.offline ? stopped : (state.summary?.problem ?? ""));
   $("#problem").hidden = !$("#problem").textContent;
 }

@@ -24,7 +24,13 @@ export function toggleHeat() {
 
 function choice([name, chance]) {
   const key = CLASS_KEYS[classNames().indexOf(name)];
-  const button = make("button", key && make("kbd", key), make("span.dot"), make("span.name", name), make("span.count", percent(chance)));
+  const button = make(
+    "button",
+    key && make("kbd", key),
+    make("span.dot"),
+    make("span.name", name),
+    make("span.count", percent(chance)),
+  );
   button.style.setProperty("--chance", `${100 * chance}%`);
   button.onclick = () => giveClass(name);
   return make("li", tint(button, name));
@@ -60,9 +66,18 @@ export function paintViewer() {
     };
     Object.assign(large, { src: `photos/${card.id}/large`, alt: card.name });
   }
-  const status = card.label ? `Labelled “${labelText(card.label)}”` : card.mark ? "Skipped" : "Not labelled yet";
+  const status = card.label
+    ? `Labelled “${labelText(card.label)}”`
+    : card.mark
+      ? "Skipped"
+      : "Not labelled yet";
   setText("#viewer-name", card.name);
-  setText("#viewer-label", state.message.isError ? state.message.text : `${state.cursor + 1} of ${state.cards.length} · ${card.error ?? status}`);
+  setText(
+    "#viewer-label",
+    state.message.isError
+      ? state.message.text
+      : `${state.cursor + 1} of ${state.cards.length} · ${card.error ?? status}`,
+  );
   if (isOutdated($("#top"), card.top)) $("#top").replaceChildren(...card.top.map(choice));
   paintHeat(card);
 }
