@@ -48,7 +48,7 @@ def suggestions(session: Session, n: int, seen: Collection[int], previews: Previ
     # Photos whose features are still to come fill the gaps.
     spare = np.flatnonzero(waiting & ~ready)[: 2 * n].tolist()
     photos = _distinct([*checks, *chosen, *spare], groups, 2 * n)
-    photos = list(islice(photos if ready[photos[:n]].all() else _unlike(photos, previews), n))
+    photos = list(islice(photos if session.feed.is_complete else _unlike(photos, previews), n))
     session.drawn.update(checks)
     return sorted(_by_guess(session, photos), key=checks.__contains__)
 
@@ -75,7 +75,7 @@ def _most_useful(session: Session, candidates: np.ndarray, n: int) -> list[int]:
 
 
 def _unlike(photos: list[int], previews: Previews) -> Iterable[int]:
-    """Without features, copies are told by their pixels."""
+    """Until all features are there, copies are told by their pixels."""
     kept: list[np.ndarray] = []
     for photo in photos:
         with suppress(DataError):
