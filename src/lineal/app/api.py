@@ -82,9 +82,8 @@ class Api:
 
     def sort(self, request: Json) -> Json:
         folder, link = _field(request, "folder", str), _field(request, "link", bool, False)
-        return self.results.sort(folder, _field(request, "accuracy", float | None), link) | self.state(
-            request
-        )
+        accuracy = _field(request, "accuracy", float | None)
+        return self.results.sort(folder, accuracy, link) | self.state(request)
 
     def heat_map(self, photo: int) -> bytes:
         """Where the model finds its first guess."""
@@ -92,7 +91,7 @@ class Api:
             guesser, feed = self.session.guesser(), self.session.feed
         if guesser is None or not feed.ready[photo]:
             raise LinealError("The model has no guess for this photo yet.")
-        weights = guesser.coef[guesser.chances(guesser.scores(feed.X[[photo]])).argmax()]
+        weights = guesser.coef[guesser.guess(feed.X[[photo]]).chances.argmax()]
         others = 0 if self.session.multi_label else guesser.coef.mean(axis=0)
         return self.previews.heat(photo, weights - others)
 
@@ -157,8 +156,7 @@ class Api:
     def _guesses(self, photos: list[int]) -> dict[int, Json]:
         if not photos or (guesser := self.session.guesser()) is None:
             return {}
-        chances = guesser.chances(guesser.scores(self.session.feed.X[photos]))
-        guessed, confidence = guesser.decide(chances)
+        guessed, chances, confidence = guesser.guess(self.session.feed.X[photos])
         best, names = np.argsort(-chances, axis=1)[:, : 1 + _RUNNERS_UP], guesser.classes
         return {
             photo: {

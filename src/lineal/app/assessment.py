@@ -6,7 +6,7 @@ early spot checks were. So the checks are post-stratified: each range of confide
 among the unlabelled photos now.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from lineal.app.guesser import Guesser, LabelledRows, default_settings, gather_e
 from lineal.app.sheet import CONFIRMED, Entry
 from lineal.linear.examples import Examples
 from lineal.linear.fitting import Search, fit_best
+from lineal.model.decision import Decision, MultiLabel, SingleLabel
 from lineal.report.suspects import suspect_rows
 from lineal.training.metrics import wilson_interval
 
@@ -24,8 +25,6 @@ FEWEST_CHECKS = 16
 #: The quantiles of confidence that divide the spot checks. Most mistakes lie in the lowest ranges.
 _STRATA = (0.125, 0.25, 0.375, 0.5, 0.75)
 _MOST_SCORED = 5000
-#: A fold in which no label varies has no optimum, and would run on for thousands of iterations.
-_MOST_ITERATIONS = 100
 #: Among several labels, one that is given or left out is suspect if the model gives that a lower chance.
 _UNLIKELY = 0.05
 #: A smaller gain in accuracy from doubling the labels counts as none, given so many spot checks to see it in.
@@ -58,7 +57,7 @@ def assess(entries: dict[int, Entry], feed: Feed, multi_label: bool) -> Assessme
     if not examples.can_be_learned:
         return None
     model, held_out = _cross_validate(examples, feed.groups[examples.photos])
-    guessed, confidence = model.decide(model.chances(held_out))
+    guessed, _, confidence = model.decide(held_out)
     suspects = {
         photo: tuple(np.array(examples.classes, object)[guessed[row]])
         for row in _suspects(examples, model, held_out)
@@ -73,7 +72,7 @@ def assess(entries: dict[int, Entry], feed: Feed, multi_label: bool) -> Assessme
     pool = take_rows(feed.X, np.flatnonzero(unlabelled)[-_MOST_SCORED:])
     # The only photo of a class has no held-out score. A model without it would have been wrong.
     hits = (guessed == examples.targets).all(axis=1) & ~np.isnan(confidence)
-    accuracy = estimate(hits[checks], confidence[checks], model.guess(pool)[1])
+    accuracy = estimate(hits[checks], confidence[checks], model.guess(pool).confidence)
     return Assessment(model, int(checks.sum()), accuracy, _trend(examples, checks, model, pool), suspects)
 
 
@@ -94,17 +93,18 @@ def estimate(hits: np.ndarray, confidence: np.ndarray, pool: np.ndarray) -> Accu
 
 
 def _cross_validate(examples: LabelledRows, groups: np.ndarray) -> tuple[Guesser, np.ndarray]:
-    settings = replace(default_settings(), max_iter=_MOST_ITERATIONS)
-    fit = fit_best(Examples(examples.X, examples.y, settings, None, groups), Search())
-    calibration = fit.temperature, fit.offset, fit.thresholds
-    model = Guesser(examples.classes, fit.coef, fit.intercept, fit.reg * len(groups), *calibration)
+    fit = fit_best(Examples(examples.X, examples.y, default_settings(), None, groups), Search())
+    decision: Decision = SingleLabel(fit.temperature)
+    if fit.offset is not None and fit.thresholds is not None:
+        decision = MultiLabel(fit.temperature, fit.offset, fit.thresholds)
+    model = Guesser(examples.classes, fit.coef, fit.intercept, fit.reg * len(groups), decision)
     return model, fit.held_out_scores
 
 
 def _suspects(examples: LabelledRows, model: Guesser, held_out: np.ndarray) -> list[int]:
     if not examples.multi_label:
         return suspect_rows(held_out, examples.y).tolist()
-    chances = model.chances(held_out)
+    chances = model.decision.probabilities(held_out)
     least = np.where(examples.targets, chances, 1 - chances).min(axis=1)
     return np.argsort(least)[: np.count_nonzero(least < _UNLIKELY)].tolist()
 
@@ -116,9 +116,11 @@ def _trend(examples: LabelledRows, checks: np.ndarray, model: Guesser, pool: np.
     if early is None or late is None:
         return "unknown"
     # No more can have been gained than the share of guesses that changed, and that takes no labels to see.
-    if (early.guess(pool)[0] != late.guess(pool)[0]).any(axis=1).mean() < _LEAST_GAIN:
+    if (early.guess(pool).chosen != late.guess(pool).chosen).any(axis=1).mean() < _LEAST_GAIN:
         return "level"
-    before, now = ((fit.guess(checked.X)[0] == checked.targets).all(axis=1).mean() for fit in (early, late))
+    before, now = (
+        (fit.guess(checked.X).chosen == checked.targets).all(axis=1).mean() for fit in (early, late)
+    )
     if now - before >= _LEAST_GAIN:
         return "rising"
     return "level" if checks.sum() >= _CHECKS_FOR_NO_GAIN else "unknown"

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,10 +12,10 @@ from lineal.app.feed import Feed
 from lineal.app.sheet import Entry
 from lineal.linear.examples import as_rows
 from lineal.linear.path import Path
-from lineal.linear.probability import label_probabilities, probabilities
 from lineal.linear.selection.calibration import prior_temperature
 from lineal.linear.selection.search import typical_reg
 from lineal.linear.settings import Settings
+from lineal.model.decision import Decision, MultiLabel, SingleLabel
 from lineal.training.settings import TrainingSettings, solver_settings
 
 #: Guesses settle long before the weights do. A fit that is cut short goes on at the next action.
@@ -57,35 +57,35 @@ def gather_examples(entries: dict[int, Entry], feed: Feed, multi_label: bool) ->
     return LabelledRows(rows, take_rows(feed.X, rows), targets, list(columns), multi_label)
 
 
+class Guesses(NamedTuple):
+    """Whether each class is `chosen` and its probability, both (n, K), and the chance that a row is right."""
+
+    chosen: np.ndarray
+    chances: np.ndarray
+    confidence: np.ndarray
+
+
 @dataclass(frozen=True, eq=False)
 class Guesser:
-    """`strength` is `reg` times the number of examples. `thresholds` is None with one label a photo."""
+    """`strength` is `reg` times the number of examples."""
 
     classes: Sequence[str]
     coef: np.ndarray
     intercept: np.ndarray
     strength: float
-    temperature: Any = 1.0
-    offset: Any = 0.0
-    thresholds: Any = None
+    decision: Decision
 
     def scores(self, X: np.ndarray) -> np.ndarray:
         return map_rows(lambda rows: X[rows] @ self.coef.T + self.intercept, X, len(self.classes), np.float32)
 
-    def chances(self, scores: np.ndarray) -> np.ndarray:
-        if self.thresholds is None:
-            return probabilities(scores, self.temperature)
-        return label_probabilities(scores, self.temperature, self.offset)
+    def decide(self, scores: np.ndarray) -> Guesses:
+        chosen, chances = self.decision.chosen(scores), self.decision.probabilities(scores)
+        if self.decision.multi_label:
+            return Guesses(chosen, chances, np.where(chosen, chances, 1 - chances).prod(axis=1))
+        return Guesses(chosen, chances, chances.max(axis=1))
 
-    def decide(self, chances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The guessed labels as (n, K) booleans, and the chance that each row of them is right."""
-        if self.thresholds is None:
-            return chances.argmax(axis=1)[:, None] == np.arange(len(self.classes)), chances.max(axis=1)
-        guessed = chances >= self.thresholds
-        return guessed, np.where(guessed, chances, 1 - chances).prod(axis=1)
-
-    def guess(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self.decide(self.chances(self.scores(X)))
+    def guess(self, X: np.ndarray) -> Guesses:
+        return self.decide(self.scores(X))
 
 
 def default_settings() -> Settings:
@@ -108,12 +108,14 @@ def refit(
             path.start_from(*_aligned(last, classes))
         proof = path.fit(reg).proof
     assert proof is not None
-    fitted = Guesser(classes, proof.coef, proof.intercept, reg * n)
+    decision: Decision
     if tuned and tuned.classes == classes:
-        return replace(tuned, coef=fitted.coef, intercept=fitted.intercept)
-    if examples.multi_label:
-        return replace(fitted, thresholds=0.5)
-    return replace(fitted, temperature=prior_temperature(fitted.scores(examples.X), y))
+        decision = tuned.decision
+    elif examples.multi_label:
+        decision = MultiLabel.untuned(len(classes), 1.0)
+    else:
+        decision = SingleLabel(prior_temperature(examples.X @ proof.coef.T + proof.intercept, y))
+    return Guesser(classes, proof.coef, proof.intercept, reg * n, decision)
 
 
 def _aligned(model: Guesser, classes: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:

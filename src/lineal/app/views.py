@@ -88,7 +88,7 @@ def _unlike(photos: list[int], previews: Previews) -> Iterable[int]:
 def _by_guess(session: Session, photos: list[int]) -> list[int]:
     if (guesser := session.guesser()) is None:
         return photos
-    guessed, confidence = guesser.guess(session.feed.X[photos])
+    guessed, _, confidence = guesser.guess(session.feed.X[photos])
     keys = zip(~session.feed.ready[photos], map(bytes, ~guessed), -confidence, photos, strict=True)
     return [key[-1] for key in sorted(keys)]
 
@@ -105,8 +105,8 @@ def predicted(session: Session, name: str) -> list[int]:
     guesser, photos = session.guesser(), np.flatnonzero(open_photos(session) & session.feed.ready)
     if guesser is None or name not in guesser.classes:
         return []
-    column, chances = guesser.classes.index(name), guesser.chances(guesser.scores(session.feed.X)[photos])
-    rows = np.flatnonzero(guesser.decide(chances)[0][:, column])
+    guessed, chances, _ = guesser.decide(guesser.scores(session.feed.X)[photos])
+    rows = np.flatnonzero(guessed[:, column := guesser.classes.index(name)])
     return photos[rows[np.argsort(-chances[rows, column], kind="stable")]].tolist()
 
 
