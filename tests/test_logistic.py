@@ -104,7 +104,7 @@ def test_folds_reach_scikit_learns_objective_and_on_large_data_only_beaten_value
     excess, beaten = np.divide([*objectives(ours)], [*objectives(theirs)]) - 1, ours.Cs_ > ours.C_
     assert ours.C_ == theirs.C_ and ours.gap_ <= 1e-5
     assert excess[~(beaten & large)].max() <= 1e-5
-    assert (ours.n_iter_[0, 0, beaten].max() == 10) == large
+    assert (ours.n_iter_[0, 0, beaten].max() == 12) == large
 
 
 def test_groups_are_routed_to_the_splitter():

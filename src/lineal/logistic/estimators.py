@@ -159,9 +159,11 @@ class LogisticRegressionCV(_Certified, linear_model.LogisticRegressionCV):
             for fold, (train, test) in enumerate(folds):
                 part, judge = task.take(train), self._judge(task, test, for_scorer)
                 for column, ratio in enumerate(ratios):
-                    for index, *found in walk(part, ratio, Cs, spectrum, judge, self.max_iter):
+                    for index, model, score, iterations in walk(
+                        part, ratio, Cs, spectrum, judge, self.max_iter
+                    ):
                         place = fold, column, index
-                        paths[place], scores[place], n_iter[place] = found
+                        paths[place], scores[place], n_iter[place] = model, score, iterations
         return paths, scores, n_iter
 
     def _routed(self, sample_weight: Any, params: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:

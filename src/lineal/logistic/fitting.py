@@ -31,9 +31,9 @@ _TINY_PASS, _SMALL_PASS = 10**5, 10**7
 # The intercept of a fold that has only one of two classes. Its sigmoid rounds to 1.
 _CERTAIN = 40.0
 # On larger data, a fold tries each C for this share of `max_iter`, for each decade since the C before, and
-# goes on only if it scores best so far. On CIFAR-100 embeddings, 10 iterations end below scikit-learn's 100
-# at every C, and 8 do not.
-_TRIAL_SHARE = 0.1
+# goes on only if it scores best so far. After so many values that did not, the share is halved. On CIFAR-100
+# embeddings this ends below scikit-learn's 100 iterations at every C, and a share of 0.1 does not.
+_TRIAL_SHARE, _FAR_BEHIND = 0.12, 3
 
 
 @dataclass(frozen=True)
@@ -107,24 +107,25 @@ def walk(
         model = np.append(np.zeros(fold.X.shape[1]), _CERTAIN if present[0] else -_CERTAIN)[None]
         yield from ((index, model, judge(model, C), 0) for index, C in enumerate(Cs))
         return
-    path = fold.path(ratio, fold.settings.tol, spectrum)
-    best, points, order = -np.inf, [path.start], np.argsort(Cs)
-    decades = np.diff(np.log10(Cs[order].clip(max=1e30)), prepend=np.log10(Cs.min().clip(max=1e30)))
-    for index, step in zip(order.tolist(), decades.clip(1, 1 / _TRIAL_SHARE), strict=True):
-        reg, iterations, limits = fold.reg(Cs[index], ratio), 0, [fold.settings.max_iter]
-        if fold.pass_size > _SMALL_PASS:
-            limits = [math.ceil(_TRIAL_SHARE * max_iter * step), max_iter]
+    path, order = fold.path(ratio, fold.settings.tol, spectrum), np.argsort(Cs)
+    best, beaten, points, logs = -np.inf, 0, [path.start], np.log10(Cs[order].clip(max=1e30))
+    for index, decades in zip(order.tolist(), np.diff(logs, prepend=logs[0]), strict=True):
+        reg, iterations = fold.reg(Cs[index], ratio), 0
         if (tol := fold.tolerance(Cs[index])) == _LEAST_GAP and reg and not ratio:
             tol = _LEAST_ESTIMATE
+        goals = [(tol, fold.settings.max_iter)]
+        if fold.pass_size > _SMALL_PASS:
+            share = _TRIAL_SHARE * max(decades, 1) / (2 if beaten >= _FAR_BEHIND else 1)
+            goals = [(tol, math.ceil(min(share, 1) * max_iter)), (10 * tol, max_iter)]
         if len(points) > 1:
             path.start = _extrapolated(path, reg, *points)
-        for limit in limits:
-            solution = path.solve(reg, Goal(tol, limit, certify=False, settle=True))
+        for goal in goals:
+            solution = path.solve(reg, Goal(*goal, certify=False, settle=True))
             model = np.column_stack(path.objective.coefficients(solution.point))
             score, iterations = judge(model, Cs[index]), iterations + solution.history.iterations
             if score < best or not solution.shortfall:
                 break
-        best, points = max(best, score), [points[-1], path.start]
+        best, beaten, points = max(best, score), (beaten + 1) * (score < best), [points[-1], path.start]
         yield index, model, score, iterations
 
 

@@ -50,6 +50,8 @@ def compare(
         up from `random_state`.
     """
     require_count("seeds", seeds)
+    if not isinstance(groups, str | None):
+        raise LinealError("groups names a column here. An array of groups goes in a lineal.data.Split.")
     counts, scoring = (
         None if shots is None else read_shots(shots),
         "accuracy" if scoring == "auto" else scoring,
