@@ -91,14 +91,14 @@ def _features(given: FeatureOptions, device: str) -> dict[str, Any] | None:
 
 def _show(found: "Comparison") -> None:
     from lineal._support.text import plain
-    from lineal.cli.summary import _say, _show_table
+    from lineal.cli.summary import say, show_table
 
     for data, answers in found.answers.items():
         heading, *rows = found.table(data)
-        _say(plain(data), "bold")
-        _show_table(["", *heading[1:]], rows, "<" * len(heading))
+        say(plain(data), "bold")
+        show_table(["", *heading[1:]], rows, "<" * len(heading))
         entry = next(iter(found.by_data[data].values()))[0]
-        _say(f"\nTested on {entry.n_test:,} images ({entry.tested_on}).", "dim")
-        _say(f"Which features? {plain(answers['features'])}")
-        _say(f"Will more images help? {plain(answers['more_images'])}\n")
-    _say(plain(found.caption), "dim")
+        say(f"\nTested on {entry.n_test:,} images ({entry.tested_on}).", "dim")
+        say(f"Which features? {plain(answers['features'])}")
+        say(f"Will more images help? {plain(answers['more_images'])}\n")
+    say(plain(found.caption), "dim")
