@@ -45,13 +45,18 @@ def print_shares(model: Model, rows: Sequence[Record], accuracy: float | None) -
 
 def check_sorting(model: Model, paths: Sequence[str], folder: Path, accuracy: float | None) -> None:
     """Refuse, before any image is read, what would sort nothing."""
-    first = Path(paths[0])
-    if len(paths) == 1 and (holds_features(first) or (first.is_file() and not has_image_suffix(paths[0]))):
-        raise LinealError(f"--sort takes image files and folders of them, and {first} is neither.")
     if accuracy is not None and model.cutoff(accuracy) is None:
         raise LinealError(f"{unsupported(model, accuracy)} Nothing was sorted.")
+    prepare_folder("--sort", paths, folder)
+
+
+def prepare_folder(flag: str, paths: Sequence[str], folder: Path) -> None:
+    """Make the folder of an option that saves a file for each image, if `paths` are image files."""
+    first = Path(paths[0])
+    if len(paths) == 1 and (holds_features(first) or (first.is_file() and not has_image_suffix(paths[0]))):
+        raise LinealError(f"{flag} takes image files and folders of them, and {first} is neither.")
     if folder.exists() and not folder.is_dir():
-        raise LinealError(f"--sort needs a folder, and {folder} is a file.")
+        raise LinealError(f"{flag} needs a folder, and {folder} is a file.")
     folder.mkdir(parents=True, exist_ok=True)
     require_writable(folder)
 
