@@ -107,6 +107,7 @@ def test_another_table_is_copied_with_its_splits_and_groups():
         (["cat", "dog"], {"fresh": True}, {}),
         (["cat", "dog"], {"classes": ["day", "night"]}, {"day": 0, "night": 0}),
         (["2023", "2024"], {}, {}),
+        (["2023", "2024"], {"label_column": "folder"}, {"2023": 2, "2024": 2}),
     ],
 )
 def test_folders_give_the_first_labels_if_they_are_classes(folders, options, counts):

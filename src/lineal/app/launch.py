@@ -21,17 +21,18 @@ _WATCH_SECONDS = 0.5
 
 
 def open_session(
-    source: Path, output: Path, classes: Sequence[str] = (), multi_label: bool = False, fresh: bool = False
+    source: Path, output: Path, classes: Sequence[str] = (), fresh: bool = False, **reading: Any
 ) -> Session:
-    """Labels are taken from `source` only for a new `output`, and not if `fresh`."""
+    """Labels are taken from `source` only for a new `output`, and not if `fresh`. See `open_pile`."""
     if output.suffix.lower() != ".csv" or (output.exists() and not output.is_file()):
         raise LinealError(f"The labels go to a file whose name ends in .csv, not to {output}.")
     try:
         require_writable(next(folder for folder in output.resolve().parents if folder.exists()))
     except OSError as error:
         raise LinealError(f"Cannot write {output}: {error.strerror}. Name another place with -o.") from error
-    pile = open_pile(source, multi_label, not (fresh or has_rows(output)), classes)
-    return Session(Sheet(output, pile, multi_label or pile.multi_label), Feed(len(pile.paths)), classes)
+    pile = open_pile(source, not (fresh or has_rows(output)), classes, **reading)
+    multi_label = reading.get("multi_label") or pile.multi_label
+    return Session(Sheet(output, pile, multi_label), Feed(len(pile.paths)), classes)
 
 
 @contextmanager

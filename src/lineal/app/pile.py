@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import xxhash
 
@@ -35,21 +36,24 @@ class Pile:
         return self.paths[photo].removeprefix(f"{self.root}{os.sep}")
 
 
-def open_pile(source: Path, multi_label: bool, take_labels: bool, classes: Sequence[str] = ()) -> Pile:
-    """A folder's own labels are dropped if they share none of `classes`, or only count days or cameras."""
-    if not source.is_dir():
-        if not source.exists():
-            raise DataError(f"There is no file or folder {source}.")
-        if source.suffix.lower() not in TABLE_SUFFIXES:
-            raise DataError(f"Give a folder of photos, or a table that lists them, not {source}.")
-        pile = _from_dataset(source, open_data(source, multi_label=multi_label, require_labels=False))
+def open_pile(source: Path, take_labels: bool, classes: Sequence[str], **reading: Any) -> Pile:
+    """`reading` goes to `open_data`.
+
+    Unless it names them, a folder's labels are dropped if they share none of `classes`, or only count days.
+    """
+    if not source.exists():
+        raise DataError(f"There is no file or folder {source}.")
+    if not source.is_dir() and source.suffix.lower() not in TABLE_SUFFIXES:
+        raise DataError(f"Give a folder of photos, or a table that lists them, not {source}.")
+    if not source.is_dir() or reading.get("label_column") or reading.get("images"):
+        pile = _from_dataset(source, open_data(source, require_labels=False, **reading))
         return _shuffled(pile if take_labels else replace(pile, labels={}))
     pile = Pile(source, source, images_under(Folder(source)))
     if not pile.paths:
         raise DataError(f"There are no images in {source}.")
     if take_labels:
         try:
-            found = _from_dataset(source, open_data(source, multi_label=multi_label, require_labels=False))
+            found = _from_dataset(source, open_data(source, require_labels=False, **reading))
         except DataError as error:
             warn(f"Starting with no labels. {error}")
         else:

@@ -9,7 +9,7 @@ from typing import Annotated
 from typer import Argument
 
 from lineal._support.text import counted, plain
-from lineal.cli.inputs import FeatureOptions
+from lineal.cli.inputs import DataOptions, FeatureOptions
 from lineal.cli.options import option
 from lineal.cli.outputs import model_names
 
@@ -26,14 +26,12 @@ def label(
     *,
     output: Labels = Path("labels.csv"),
     classes: Annotated[str | None, option(None, "A,B", "Classes to start with.")] = None,
-    multi_label: Annotated[
-        bool, option(None, None, "A photo may have several labels.", "--multi-label")
-    ] = False,
     fresh: Annotated[bool, option(None, None, "Take no labels from PHOTOS itself.", "--fresh")] = False,
     port: Annotated[
         int, option(None, "N", "The port to listen on; 0 finds a free one.", min=0, max=65535)
     ] = 0,
     no_browser: Annotated[bool, option(None, None, "Only print the address.", "--no-browser")] = False,
+    reading: DataOptions,
     representation: FeatureOptions,
 ) -> None:
     """Label photos in a browser while a model learns from each answer, then sort them."""
@@ -42,7 +40,7 @@ def label(
     from lineal.app.launch import open_session, running
 
     names = [name for name in (classes or "").split(",") if name.strip()]
-    session = open_session(photos, output, [name.strip() for name in names], multi_label, fresh)
+    session = open_session(photos, output, names, fresh, **vars(reading))
     labelled = sum(entry.label is not None for entry in session.sheet.entries.values())
     found = f"{counted(len(session.pile.paths), 'photo')}, {labelled:,} of them labelled"
     with running(session, representation.chosen("", "cpu"), model_names, port) as (address, ticket):
