@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from photo_folders import write_folder
 from scipy import stats
-from sklearn.metrics import f1_score
+from sklearn.metrics import f1_score, get_scorer
 from sklearn.neighbors import KNeighborsClassifier
 
 import lineal
@@ -21,6 +21,7 @@ from lineal.data import Dataset, Split, open_data
 from lineal.features import Pixels
 from lineal.training.compare import runs
 from lineal.training.compare.draws import check_dataset, design
+from lineal.training.compare.measuring import neighbour_votes
 from lineal.training.compare.statistics import deal_blocks, jackknife, paired_test
 
 
@@ -119,7 +120,9 @@ def test_the_baseline_is_scikit_learns_weighted_vote(seed, each):
     X, X_test, y = rng.standard_normal((3 * each, 5)), rng.standard_normal((9, 5)), np.arange(3 * each) % 3
     peer = KNeighborsClassifier(min(each, 20), metric="cosine", weights=lambda d: np.exp((1 - d) / 0.07))
     np.testing.assert_allclose(
-        runs.neighbour_votes(X, y, X_test, 3), peer.fit(X, y).predict_proba(X_test), atol=1e-4
+        neighbour_votes(X, y[:, None] == np.arange(3), X_test),
+        peer.fit(X, y).predict_proba(X_test),
+        atol=1e-4,
     )
 
 
@@ -180,6 +183,34 @@ def test_names_stay_text_in_every_table_and_on_the_page(digits, tmp_path):
 def test_mistakes_are_refused(digits, options, words):
     with pytest.raises(LinealError, match=words):
         lineal.compare(digits, **{"features": "pixels"} | options)
+
+
+def test_the_figures_of_evaluate_equal_scikit_learns_scorers(digits):
+    for own, scorer in (
+        ("macro_f1", "f1_macro"),
+        ("auroc", "roc_auc_ovr"),
+        ("log_loss", get_scorer("neg_log_loss")),
+    ):
+        ours, theirs = (
+            lineal.compare(digits, "pixels", 2, 1, scoring=name).results[0] for name in (own, scorer)
+        )
+        assert (ours["score"], ours["knn"]) == pytest.approx((theirs["score"], theirs["knn"]), abs=1e-3)
+
+
+def test_several_labels_are_compared_by_mean_average_precision():
+    rng = np.random.default_rng(0)
+    Y = (rng.random((200, 3)) < 0.4).astype(int)
+    X = Y @ rng.standard_normal((3, 12)) + rng.standard_normal((200, 12))
+    train, test = (
+        Split(Y[rows], features=X[rows], label_names=np.arange(3)) for rows in (slice(120), slice(120, None))
+    )
+    few, whole = lineal.compare(Dataset(train, test=test), shots=[4, "all"], seeds=2).results
+    expected = ImageClassifier().fit(train).evaluate(test).mean_average_precision
+    assert (whole["top1"], whole["score"]) == (None, pytest.approx(expected))
+    assert few["n_train"] == 16 and few["score"] < whole["score"] and whole["knn"] > 0.8
+    assert lineal.compare((X, Y), shots="all", seeds=1, scoring="micro_f1").results[0]["score"] > 0.7
+    with pytest.raises(LinealError, match="several labels"):
+        lineal.compare((X, Y), scoring="top5")
 
 
 def test_the_command(tmp_path, monkeypatch, capsys):

@@ -29,8 +29,9 @@ def compare(
     seeds: Annotated[int, option(None, "N", "How many times the shots are drawn.", min=1)] = 5,
     seed: Annotated[int, option(None, "N", "The first seed.", min=0)] = 0,
     scoring: Annotated[
-        str, option(None, "METRIC", "accuracy, or a scorer of scikit-learn such as f1_macro.")
-    ] = "accuracy",
+        str,
+        option(None, "METRIC", "Such as macro_f1 or auroc. Default: accuracy, or mAP for several labels."),
+    ] = "auto",
     reading: DataOptions,
     groups: Groups = None,
     representation: FeatureOptions,
@@ -91,7 +92,7 @@ def _features(given: FeatureOptions, device: str) -> dict[str, Any] | None:
 
 def _show(found: "Comparison") -> None:
     from lineal._support.text import plain
-    from lineal.cli.summary import say, show_table
+    from lineal.cli.console import say, show_table
 
     for data, answers in found.answers.items():
         heading, *rows = found.table(data)

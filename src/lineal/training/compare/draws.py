@@ -1,7 +1,7 @@
 """Which rows each run of a comparison trains and is tested on. Every choice of features gets the same."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
@@ -16,7 +16,7 @@ from lineal.linear.selection.folds import make_folds
 from lineal.training.compare.statistics import deal_blocks
 from lineal.training.grouping import group_rows
 from lineal.training.holdout import check_classes, divide
-from lineal.training.samples import Sample, warn_of_skipped
+from lineal.training.samples import Sample, warn_of_skipped, with_one_class
 
 Shots = int | str
 """A number of images of each class, a share of each such as "10%", or "all"."""
@@ -73,9 +73,9 @@ def images_at(sample: Sample, rows: np.ndarray) -> Any:
 
 def check_dataset(dataset: Dataset) -> tuple[Sample, Sample | None]:
     """The training rows, and the test set or else the validation set. No image is read."""
-    rows = divide(dataset.require_one_label(), None, None, None)
+    rows = divide(dataset, None, None, None)
     classes, test = check_classes(rows.train), rows.test or rows.val
-    return rows.train, test and test.within(classes)
+    return rows.train, test and test.within(classes, rows.train.multi_label)
 
 
 def design(
@@ -94,8 +94,10 @@ def design(
         train, thumbnails = _checked(train)
         check_classes(train)
         features = embed(train) if embed and find_copies else thumbnails
-        groups = group_rows(replace(train, split=replace(train.split, features=features)), find_copies).groups
-        folds = make_folds(_FOLDS, train.split.labels, groups, len(seeds), seeds[0])[: len(seeds)]
+        groups = group_rows(
+            _one_class(replace(train, split=replace(train.split, features=features))), find_copies
+        ).groups
+        folds = make_folds(_FOLDS, _one_class(train).split.labels, groups, len(seeds), seeds[0])[: len(seeds)]
         if not folds:
             raise DataError("There are too few different images to set any aside for testing.")
         pool, test, source = _Pool(train, checked=True), train, "held-out folds"
@@ -116,7 +118,12 @@ def design(
         test.count_copies(pool.digests[pool.digests != 0])
         train = replace(train, split=replace(train.split, digests=pool.digests))
     draws = dict(sorted(draws.items(), key=lambda entry: (len(entry[1][0].train), entry[0] == "all")))
-    return Design(train, test, deal_blocks(test.split.labels, groups), draws, source)
+    return Design(train, test, deal_blocks(_one_class(test).split.labels, groups), draws, source)
+
+
+def _one_class(sample: Sample) -> Sample:
+    """An image with several labels counts for its rarest."""
+    return with_one_class(sample)[0]
 
 
 def _ladder(labels: np.ndarray) -> list[Shots]:
@@ -132,8 +139,8 @@ def _warn_of_small_classes(labels: np.ndarray, draws: dict[Shots, list[Draw]]) -
             warn(f"Some classes have fewer than {count:,} training images, and give all that they have.")
 
 
-def _thumbnails(images: Iterable[Any]) -> Pixels:
-    return Pixels(size=16, color=True).fit(images)  # type: ignore[arg-type]
+def _thumbnails(images: Any) -> Pixels:
+    return Pixels(size=16, color=True).fit(images)
 
 
 def _checked(sample: Sample) -> tuple[Sample, np.ndarray]:
@@ -152,7 +159,7 @@ class _Pool:
     def __init__(self, sample: Sample, checked: bool) -> None:
         if not checked and sample.split.features is not None:
             sample, checked = _checked(sample)[0], True
-        self._sample, self.labels = sample, np.unique(sample.split.labels, return_inverse=True)[1]
+        self._sample, self.labels = sample, np.unique(_one_class(sample).split.labels, return_inverse=True)[1]
         self.digests = sample.digests if checked else np.zeros(len(self.labels), np.uint64)
         self._read, self._broken = np.full(len(self.labels), checked), np.zeros(len(self.labels), bool)
         self.skipped: list[tuple[str, str]] = []

@@ -13,9 +13,9 @@ from lineal.errors import LinealError, warn
 from lineal.features.backbone import Backbone
 from lineal.features.base import Representation
 from lineal.features.choices import as_published, check_device, choose_representation, names_of
-from lineal.linear.selection.search import find_scorer
 from lineal.preprocessing.estimator import Preprocessor
 from lineal.training.compare.draws import Design, Shots, check_dataset, design, read_shots
+from lineal.training.compare.measuring import read_scoring
 from lineal.training.compare.results import Comparison, Contender
 from lineal.training.compare.runs import Embedder, run
 from lineal.training.samples import Sample
@@ -30,7 +30,7 @@ def compare(
     shots: Sequence[Shots] | Shots | None = None,
     seeds: int = 5,
     *,
-    scoring: Any = "accuracy",
+    scoring: Any = "auto",
     groups: str | None = None,
     label_column: str | int | None = None,
     images: str | os.PathLike[str] | None = None,
@@ -44,7 +44,7 @@ def compare(
         sets, or a dict that names them. Without a test or validation set, each seed tests on another fold.
     features : Names or representations: one, a list, or a dict that names them. None is dinov2,hog,pixels.
     shots : Images of each class, shares such as "10%", or "all". None is 1, 4, 16, half and all.
-    scoring : "accuracy", a scikit-learn scorer, or the name of one.
+    scoring : A figure of `evaluate`, or a scikit-learn scorer. "auto" is accuracy, or mAP for several labels.
     groups, label_column, images : As in `ImageClassifier.fit`, for data that is given as a path.
     settings : Other parameters of `ImageClassifier`, such as `preprocess`, `device` and `cache`. Seeds count
         up from `random_state`.
@@ -52,11 +52,7 @@ def compare(
     require_count("seeds", seeds)
     if not isinstance(groups, str | None):
         raise LinealError("groups names a column here. An array of groups goes in a lineal.data.Split.")
-    counts, scoring = (
-        None if shots is None else read_shots(shots),
-        "accuracy" if scoring == "auto" else scoring,
-    )
-    find_scorer(scoring)
+    counts = None if shots is None else read_shots(shots)
     options = TrainingSettings(**settings, find_copies=groups != "none")
     check_device(options.device)
     Preprocessor(options.preprocess or "center", options.n_components).check_settings()
@@ -67,6 +63,7 @@ def compare(
     jobs = [
         (name, *check_dataset(found), _choices(features, found, options)) for name, found in datasets.items()
     ]
+    scoring = read_scoring(scoring, {train.multi_label for _, train, _, _ in jobs})
     numbers, entries = range(options.random_state, options.random_state + seeds), []
     for name, train, test, choices in jobs:
         embedders = {label: Embedder(choice, options.cache) for label, choice in choices.items()}

@@ -47,7 +47,7 @@ class Contender:
 
     @classmethod
     def of(cls, data: str, features: str, shots: Shots, design: Design, runs: list[RunFigures]) -> Self:
-        draws, n_classes = design.draws[shots], len(np.unique(design.train.split.labels))
+        draws, n_classes = design.draws[shots], len(design.train.classes)
         n_test = len(np.unique(np.concatenate([draw.test for draw in draws])))
         n_train = round(np.mean([len(draw.train) for draw in draws]))
         return cls(data, features, shots, runs, n_train, n_test, n_classes, design.source)
@@ -95,7 +95,11 @@ class Comparison:
     def results(self) -> list[dict[str, Any]]:
         return [
             {name: getattr(entry, name) for name in ("data", "features", "shots")}
-            | {"top1": entry.mean("top1"), "top1_std": entry.std("top1"), "scoring": self.scoring}
+            | {
+                "top1": _known(entry.mean("top1")),
+                "top1_std": _known(entry.std("top1")),
+                "scoring": self.scoring,
+            }
             | {
                 "score": entry.mean(),
                 "score_std": entry.std(),
@@ -149,9 +153,7 @@ class Comparison:
 
     @property
     def in_percent(self) -> bool:
-        return bool(
-            re.match(r"(balanced_|top_k_)?accuracy|f1|precision|recall|jaccard|average_|roc", self.scoring)
-        )
+        return bool(re.search(r"accuracy|top[15]|f1|precision|recall|jaccard|roc|exact_match", self.scoring))
 
     def figure(self, value: float, sign: str = "") -> str:
         return f"{100 * value:{sign}.1f}" if self.in_percent else f"{value:{sign}.3f}"
@@ -225,6 +227,10 @@ class Comparison:
         )
         body = "".join(f"<table>{table}</table>" for table in tables)
         return f'<div class="tex2jax_ignore mathjax_ignore">{body}<p>{escape(self.caption)}</p></div>'
+
+
+def _known(value: float | None) -> float | None:
+    return None if value is None or np.isnan(value) else value
 
 
 def _is_near_best(p_value: float | None) -> bool:

@@ -3,33 +3,34 @@
 import warnings
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import xxhash
 
 from lineal import progress
-from lineal._support.out_of_core import allocate, row_blocks, take_rows
+from lineal._support.out_of_core import allocate, take_rows
 from lineal.data import Dataset
-from lineal.errors import LinealError, LinealWarning
+from lineal.errors import LinealWarning
 from lineal.features.base import Representation
 from lineal.features.cache import FeatureCache, recipe_key
-from lineal.linear.selection.search import find_scorer
-from lineal.model.rejection import unit_rows
 from lineal.training.compare.draws import Design, Draw, images_at
+from lineal.training.compare.measuring import by_neighbours, measure
 from lineal.training.compare.statistics import jackknife
 from lineal.training.fitting import train
-from lineal.training.samples import Sample, class_indices
+from lineal.training.metrics import Scored
+from lineal.training.samples import Sample
 from lineal.training.settings import TrainingSettings
 from lineal.version import __version__
-
-# The k-NN classifier of DINO (Caron and others 2021): 20 neighbours vote with the weight exp(cosine / 0.07).
-_NEIGHBOURS, _TEMPERATURE = 20, 0.07
 
 
 @dataclass(frozen=True, eq=False)
 class RunFigures:
-    """`knn` and `scores` are in the chosen metric; `scores` is a row from `jackknife`."""
+    """`knn` and `scores` are in the chosen metric; `scores` is a row from `jackknife`.
+
+    `top1` is NaN with several labels an image.
+    """
 
     top1: float
     knn: float
@@ -124,42 +125,14 @@ def _measure(
     with warnings.catch_warnings(), progress.reporting(None):
         warnings.simplefilter("ignore", LinealWarning)  # That few shots leave little to hold out is expected.
         model = train(Dataset(split), settings).model
-    labels, y = (
-        class_indices(names, model.classes) for names in (split.labels, design.test.split.labels[draw.test])
-    )
-    scores, blocks = (
-        model.scores(X_test) / np.nan_to_num(model.temperature, nan=1.0),
-        design.blocks[draw.test],
-    )
-    votes = neighbour_votes(X, labels, X_test, len(model.classes))
+    y = design.test.targets(model.classes)[draw.test]
+    scored = Scored(design.test.split, X_test, y, model.scores(X_test), decision=model.decision)
+    baseline = by_neighbours(X, design.train.targets(model.classes)[draw.train], scored)
     return RunFigures(
-        top1=float(np.mean(scores.argmax(axis=1) == y)),
-        knn=_score(scoring, np.log(votes + 1e-9), y),
+        top1=np.nan if model.multi_label else measure("top1", scored),
+        knn=measure(scoring, baseline),
         reg=model.record.reg,
         scores=jackknife(
-            lambda kept: _score(scoring, scores[kept], y[kept]), blocks, design.blocks.max() + 1
+            partial(measure, scoring, scored), design.blocks[draw.test], design.blocks.max() + 1
         ),
     )
-
-
-def _score(scoring: Any, scores: np.ndarray, y: np.ndarray) -> float:
-    if (scorer := find_scorer(scoring)) is None:
-        return float(np.mean(scores.argmax(axis=1) == y))
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # Such as that a class was never predicted.
-        value = scorer(scores, np.arange(scores.shape[1]), y, np.ones(len(y)))
-    if not np.isfinite(value):
-        raise LinealError(f"{scoring} is undefined on these test images, which may lack a class.")
-    return value
-
-
-def neighbour_votes(X: np.ndarray, labels: np.ndarray, X_test: np.ndarray, n_classes: int) -> np.ndarray:
-    """Each class's share of the votes, (n_test, n_classes). k is at most the mean size of a class."""
-    k, known = min(_NEIGHBOURS, max(len(X) // n_classes, 1)), unit_rows(np.asarray(X, np.float32))
-    votes = np.zeros((len(X_test), n_classes))
-    for rows in row_blocks(X_test, len(X)):
-        cosines = unit_rows(np.asarray(X_test[rows], np.float32)) @ known.T
-        nearest = np.argpartition(cosines, -k, axis=1)[:, -k:]
-        weights = np.exp(np.take_along_axis(cosines, nearest, axis=1) / _TEMPERATURE)
-        np.add.at(votes[rows], (np.arange(len(nearest))[:, None], labels[nearest]), weights)
-    return votes / votes.sum(axis=1, keepdims=True)
