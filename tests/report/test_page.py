@@ -7,10 +7,13 @@ import numpy as np
 import pytest
 from PIL import Image
 from scipy.stats import binomtest
-from sklearn.metrics import precision_score, recall_score
+from sklearn.metrics import average_precision_score, precision_score, recall_score
 
 from lineal import ImageClassifier, LinealWarning, load
+from lineal.data.color import DEFAULT
 from lineal.report import write_report
+from lineal.report.cards import make_cards
+from lineal.report.cases import Case
 
 
 @pytest.fixture(scope="module")
@@ -35,9 +38,12 @@ def test_every_section_is_there_and_names_stay_text(visit, report, pixel_model):
     page = visit(report)
     assert sections(page) == {
         *("results", "mistakes", "suspects", "visual", "geometric", "algebraic", "robustness", "training"),
-        "reliability",
+        *("reliability", "confusion"),
     }
-    assert page.locator("script, [onerror]").count() == 0
+    assert page.locator("script, [onerror]").count() == 1  # The page's own.
+    assert "top-5" not in page.inner_text("body").lower()
+    page.click(".pairs button")
+    assert page.inner_text("#pair small") == page.inner_text("#suspects small")
     assert page.locator("#visual > div figcaption").all_inner_texts() == pixel_model.classes_.tolist()
     assert page.inner_text("#suspects small") == '<script>alert(1)/"><img src=x onerror=alert(0)>.jpg'
 
@@ -64,7 +70,9 @@ def test_a_loaded_model_on_new_images(visit, photos, tmp_path):
     assert sections(page) == {
         "results",
         "reliability",
+        "confusion",
         "mistakes",
+        "suspects",
         "visual",
         "geometric",
         "algebraic",
@@ -87,12 +95,12 @@ def test_the_numbers_for_saved_features_of_many_classes(visit, tmp_path):
     test = binomtest(int(np.sum(predicted == y[660:])), 440)
     low, high = test.proportion_ci(method="wilson")
     assert page.inner_text(".headline strong") == f"{test.statistic:.1%}"
-    assert page.inner_text(".headline small") == f"{100 * low:.1f} to {high:.1%}"
+    assert page.inner_text(".headline .interval") == f"{100 * low:.1f} to {high:.1%}"
     recall = recall_score(y[660:], predicted, average=None)
     precision = precision_score(y[660:], predicted, average=None, zero_division=np.nan)
     rows = table(page, "classes")
     assert len(rows) == 110
-    for label, *_, shown_precision in (rows[0], rows[-1]):
+    for label, *_, shown_precision, _ in (rows[0], rows[-1]):
         assert np.isnan(precision[int(label)]) or shown_precision.strip() == f"{precision[int(label)]:.1%}"
     assert [row[2].strip() for row in rows] == [f"{value:.1%}" for value in np.sort(recall)]
 
@@ -136,5 +144,29 @@ def test_images_that_are_gone_are_listed_by_name(visit, photos, tmp_path):
     shutil.rmtree(tmp_path / "gone")
     write_report(model, tmp_path / "report.html")
     page = visit(tmp_path / "report.html")
-    assert table(page, "suspects")[0][0].endswith("alert(0)>.jpg")
+    assert page.inner_text("#suspects small").endswith("alert(0)>.jpg")
     assert str(tmp_path) not in page.inner_text("body")
+
+
+def test_several_labels_an_image(visit, tmp_path):
+    rng = np.random.default_rng(0)
+    Y = rng.integers(0, 2, (240, 3))
+    images = (rng.integers(0, 90, (240, 8, 8, 3)) + 150 * Y[:, None, None]).astype(np.uint8)
+    Y[200, 1] ^= 1
+    model = ImageClassifier("pixels", reg=0.01).fit(images[:160], Y[:160], test=(images[160:], Y[160:]))
+    model.report(tmp_path / "report.html")
+    page = visit(tmp_path / "report.html")
+    assert {"results", "mistakes", "suspects", "robustness", "algebraic"} <= sections(page)
+    ranking = average_precision_score(Y[160:], model.predict_proba(images[160:]))
+    assert page.locator(".headline strong").all_inner_texts()[:2] == [f"{79 / 80:.1%}", f"{ranking:.1%}"]
+    assert page.inner_text("#likely small") == "image 40 (test set)"
+    assert page.inner_text("#likely .wrong").startswith("may not show 1" if Y[200, 1] else "may also show 1")
+    page.click("#classes button")
+    assert page.locator("#pair small").all_inner_texts() == ["image 40 (test set)"]
+    assert not re.search(r"\bnan\b|None", page.inner_text("main"))
+
+
+def test_pictures_keep_to_their_bytes_even_if_they_are_noise():
+    noise = np.random.default_rng(0).integers(0, 256, (600, 600, 3), dtype=np.uint8)
+    cards = make_cards([Case(0, "", 0, 1, 0.5, 1, noise, DEFAULT)] * 10, [""] * 10, 100_000)
+    assert 50_000 < sum(len(base64.b64decode(card.picture.split(",")[1])) for card in cards) <= 100_000

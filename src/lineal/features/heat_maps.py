@@ -25,6 +25,10 @@ SIDE = 64
 """A heat map has this many rows and columns, whatever the picture's proportions."""
 _STEPS = 8  # squares along a side: as many as keep a map under half a second
 _OVERLAP = 0.2  # of a square's side: hidden with it, so that an edge on the boundary is not missed
+# RGBA at five evenly spaced heats: a dark veil, which thins and turns through red to yellow.
+_COLORS = np.array(
+    [[12, 16, 48, 115], [90, 30, 140, 85], [230, 45, 60, 105], [255, 150, 0, 135], [255, 240, 60, 165]]
+)
 
 
 def heat_map(representation: Representation, image: Source, weights: np.ndarray) -> np.ndarray:
@@ -45,6 +49,13 @@ def heat_map(representation: Representation, image: Source, weights: np.ndarray)
         total += draw(part, picture, rest[:length] * np.float32(scale))
         rest = rest[length:]
     return total
+
+
+def overlay(heat: np.ndarray, size: tuple[int, int]) -> Image.Image:
+    """An RGBA picture to lay over a photo of this size: yellow where it is hottest, dark where cold."""
+    share = _stretched(heat.clip(0) / (heat.clip(0).max() or 1.0), size)
+    channels = [np.interp(share, np.linspace(0, 1, len(_COLORS)), levels) for levels in _COLORS.T]
+    return Image.fromarray(np.stack(channels, axis=-1).round().astype(np.uint8))
 
 
 def _features(part: Representation, picture: Image.Image) -> np.ndarray:

@@ -8,8 +8,10 @@ import numpy as np
 from lineal.losses import LOSSES
 from lineal.model.fitted import Model
 from lineal.model.prediction import ranking
-from lineal.report.cases import Case, cases, probabilities_of, sample, wrong_rows
+from lineal.report.cases import Case, cases, mistaken_rows, probabilities_of, sample
 from lineal.training.metrics import Scored
+
+_LOSSES = ("softmax", "hinge", "squared-hinge")
 
 
 @dataclass(frozen=True)
@@ -33,16 +35,18 @@ def work_through(model: Model, scored: Scored, row: int | None = None) -> Worked
     """
     if row is None:
         everything = np.arange(len(scored.labels))
-        right = np.setdiff1d(everything, wrong_rows(scored.scores, scored.labels))
+        right = np.setdiff1d(everything, mistaken_rows(model, scored))
         rows = sample(right if len(right) else everything, 200)
         chances = probabilities_of(model, model.scores(scored.features[rows]))
-        row = int(rows[np.abs(chances[np.arange(len(rows)), scored.labels[rows]] - 0.55).argmin()])
+        row = int(
+            rows[np.abs(chances[np.arange(len(rows)), _true_classes(scored.labels[rows])] - 0.55).argmin()]
+        )
     features, labels = np.asarray(scored.features[[row]], np.float64), scored.labels[[row]]
     scores = model.scores(features)
     x = features if model.preprocessing is None else model.preprocessing.apply(features)
     shown = ranking(scores, 5)[0]
-    if labels[0] not in shown:
-        shown[-1] = labels[0]
+    if (true := _true_classes(labels)[0]) not in shown:
+        shown[-1] = true
     (case,) = cases(model, Scored(scored.split.take([row]), features, labels, scores), np.arange(1))
     return Worked(
         case,
@@ -52,5 +56,10 @@ def work_through(model: Model, scored: Scored, row: int | None = None) -> Worked
         model.intercept[shown],
         scores[0, shown],
         probabilities_of(model, scores)[0, shown],
-        {name: float(loss.value(scores, labels)) for name, loss in LOSSES.items()},
+        {} if model.multi_label else {name: float(LOSSES[name].value(scores, labels)) for name in _LOSSES},
     )
+
+
+def _true_classes(labels: np.ndarray) -> np.ndarray:
+    """Of several labels, the first."""
+    return labels if labels.ndim == 1 else labels.argmax(1)

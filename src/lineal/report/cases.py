@@ -17,15 +17,24 @@ from lineal.training.results import Fitted, as_result, score_dataset
 
 @dataclass(frozen=True)
 class Case:
-    """One image with its given `label`, and the class `predicted` for it with that `probability`."""
+    """One image with its given `label`, and the class `predicted` for it with that `probability`.
+
+    With several labels an image, those two are tuples. The probability is then that of `subject`: the label
+    that the model is most wrong about. With one class an image, `subject` is the predicted one.
+    """
 
     row: int
     name: str
     label: Any
     predicted: Any
     probability: float
+    subject: Any = field(repr=False)
     image: Source | None = field(repr=False, compare=False)
     decoding: Decoding = field(repr=False, compare=False)
+
+    def has(self, label: Any) -> bool:
+        """Whether the image was given this label."""
+        return label in self.label if isinstance(self.label, tuple) else label == self.label
 
 
 def held_out(fitted: Fitted, scored: Any = None) -> tuple[Model, Scored]:
@@ -36,6 +45,11 @@ def held_out(fitted: Fitted, scored: Any = None) -> tuple[Model, Scored]:
     if found := scored or result.testing or result.training:
         return result.model, found
     raise LinealError("A loaded model holds no images or features. Give it labelled data to show.")
+
+
+def require_one_class(model: Model, figure: str) -> None:
+    if model.multi_label:
+        raise LinealError(f"{figure} needs one class an image. With several labels, draw `per_class`.")
 
 
 def scored_rows(scores: np.ndarray) -> np.ndarray:
@@ -53,20 +67,32 @@ def probabilities_of(model: Model, scores: np.ndarray) -> np.ndarray:
 
 
 def cases(model: Model, scored: Scored, rows: np.ndarray) -> list[Case]:
-    names, images, classes = scored.split.names, scored.split.images, model.classes.tolist()
-    probabilities = probabilities_of(model, scored.scores[rows])
-    return [
-        Case(
-            row,
-            names[row],
-            classes[scored.labels[row]],
-            classes[scored.scores[row].argmax()],
-            float(chances.max()),
-            None if images is None else images[row],
-            model.decoding,
+    if not len(rows):
+        return []
+    names, images, classes = scored.split.names, scored.split.images, model.classes
+    scores, labels = scored.scores[rows], scored.labels[rows]
+    if model.multi_label:
+        subjects = label_errors(model, scores, labels).argmax(1)
+        given, predicted = (
+            [tuple(classes[has].tolist()) for has in matrix]
+            for matrix in (labels > 0, model.decision.chosen(scores))
         )
-        for row, chances in zip(rows.tolist(), probabilities, strict=True)
+    else:
+        subjects = scores.argmax(1)
+        given, predicted = classes[labels].tolist(), classes[subjects].tolist()
+    chances = probabilities_of(model, scores)[np.arange(len(rows)), subjects].tolist()
+    sources: list[Any] = [None if images is None else images[row] for row in rows]
+    about = classes[subjects].tolist()
+    return [
+        Case(row, names[row], given[i], predicted[i], chances[i], about[i], sources[i], model.decoding)
+        for i, row in enumerate(rows.tolist())
     ]
+
+
+def label_errors(model: Model, scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """With several labels: how far each probability is from the truth, or 0 where the answer is right."""
+    chances = model.decision.for_ranking().probabilities(scores)
+    return np.abs(chances - labels) * (model.decision.chosen(scores) != labels)
 
 
 def wrong_rows(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -78,8 +104,17 @@ def wrong_rows(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return rows[np.argsort(-lead, kind="stable")]
 
 
+def mistaken_rows(model: Model, scored: Scored) -> np.ndarray:
+    """The rows that the model gets wrong, the worst first."""
+    if not model.multi_label:
+        return wrong_rows(scored.scores, scored.labels)
+    blocks = row_blocks(scored.scores)
+    errors = np.concatenate([label_errors(model, scored.scores[b], scored.labels[b]).max(1) for b in blocks])
+    return np.argsort(-errors, kind="stable")[: np.count_nonzero(errors > 0)]
+
+
 def worst_mistakes(model: Model, scored: Scored, count: int) -> list[Case]:
-    return cases(model, scored, wrong_rows(scored.scores, scored.labels)[:count])
+    return cases(model, scored, mistaken_rows(model, scored)[:count])
 
 
 def highest_scoring(model: Model, scored: Scored, count: int) -> dict[Any, list[Case]]:

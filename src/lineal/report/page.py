@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import PurePath
 from typing import Any
@@ -10,36 +9,30 @@ from typing import Any
 import numpy as np
 
 from lineal import progress
-from lineal._support.text import certificate, shareable_names
+from lineal._support.text import certificate, plain, shareable_names
 from lineal.errors import LinealError
 from lineal.features.choices import names_of
 from lineal.model.fitted import Model
-from lineal.report import figures
+from lineal.report import confusion, figures
 from lineal.report.algebra import work_through
-from lineal.report.cases import Case, held_out, highest_scoring, scored_rows, worst_mistakes
+from lineal.report.cards import MOST_PICTURES, Card, add_heat_maps, make_cards
+from lineal.report.cases import Case, cases, held_out, highest_scoring, mistaken_rows, scored_rows
 from lineal.report.embedding import figure_address, picture_address
 from lineal.report.figures.curves import has_validation_curve
+from lineal.report.figures.style import short_names
 from lineal.report.html import write_page
-from lineal.report.pictures import class_templates, has_templates, thumbnails
-from lineal.report.rates import Rate, class_rates, headline_rates
+from lineal.report.names import file_names
+from lineal.report.pictures import class_templates, has_templates
+from lineal.report.rates import class_rates, headline_rates
 from lineal.report.robustness import measure_robustness
-from lineal.report.suspects import find_suspects
-from lineal.training.metrics import Evaluation, Scored
+from lineal.report.suspects import checked_parts, suspects_in
+from lineal.training.evaluation import AnyEvaluation
+from lineal.training.metrics import Scored
 from lineal.training.results import Fitted, TrainingResult, as_result
 
-# These keep the page small for data of any size.
-_MOST_PICTURES = 240
-_MOST_LISTED = 2000
-_MOST_MISTAKES = 18
-
-
-@dataclass(frozen=True)
-class Card:
-    """A case on the page. Its `name` lacks the folder that all the images share, which may be private."""
-
-    case: Case
-    name: str
-    picture: str | None
+# These keep the page under 10 MB for data of any size. Pictures grow by a third as text.
+_MOST_LISTED, _MOST_MISTAKES, _MOST_PAIRS = 2000, 18, 30
+_BYTES = {"mistakes": 600_000, "confused": 2_000_000, "suspects": 1_400_000, "visual": 1_400_000}
 
 
 def write_report(
@@ -59,48 +52,97 @@ def write_report(
     with progress.task("Writing the report"):
         values |= _training(result, shown) | _templates(result.model)
         if shown:
-            values |= _views(result.model, shown)
+            training, testing = checked_parts(result, shown)
+            names = file_names(training, testing)
+            values |= _views(result.model, shown, names[-1])
             values |= _skipped([shown] if scored else [result.training, result.testing])
-        if shown and len(scored_rows(shown.scores)):
-            values |= _results(result.model, shown)
+            if len(scored_rows(shown.scores)):
+                values |= _results(result.model, shown, names[-1])
+                values |= _suspects(result.model, training, testing, names)
         write_page("report.html", path, **values)
 
 
-def _results(model: Model, scored: Scored) -> dict[str, Any]:
-    results = scored.evaluation(model.classes)
-    values = {
+def _results(model: Model, scored: Scored, names: Sequence[str]) -> dict[str, Any]:
+    results, wrong = scored.evaluation(model.classes), mistaken_rows(model, scored)
+    mistakes = _cards(cases(model, scored, wrong[:_MOST_MISTAKES]), names, "mistakes")
+    examples = _examples(model, scored, names)
+    _explain(model, mistakes, examples)
+    values: dict[str, Any] = {
         "results": results,
-        "headline": headline_rates(results),
+        "headline": {rate.name: rate for rate in headline_rates(results)},
         "class_rates": class_rates(results),
-        "confusion": figure_address(figures.confusion, model, scored),
-        "pairs": _confused_pairs(results),
-        "mistakes": _cards(scored, worst_mistakes(model, scored, _MOST_MISTAKES)),
+        "mistakes": mistakes,
+        "top_images": examples,
+        "confused": _cards(
+            cases(model, scored, _share_out(model, scored, wrong, results)), names, "confused"
+        ),
     }
     if results.reliability:
         values["reliability"] = figure_address(figures.reliability, model, scored)
-    named = scored.split.images is not None or scored.split.paths is not None
-    if named and not has_templates(model):
-        best = highest_scoring(model, scored, _MOST_PICTURES)
-        cards = iter(_cards(scored, [case for found in best.values() for case in found]))
-        values["top_images"] = {label: [next(cards) for _ in found] for label, found in best.items()}
-    return values
+    return values if model.multi_label else values | _confusion(results.confusion)
 
 
-def _confused_pairs(results: Evaluation) -> list[Rate]:
-    """The commonest mistakes, each named (true class, predicted class)."""
-    counts, classes = results.confusion, results.classes.tolist()
-    pairs = [(i, j) for i, j in np.argwhere(counts).tolist() if i != j]
-    pairs.sort(key=lambda pair: -counts[pair])
-    return [Rate((classes[i], classes[j]), int(counts[i, j]), int(counts[i].sum())) for i, j in pairs[:12]]
+def _examples(model: Model, scored: Scored, names: Sequence[str]) -> dict[Any, list[Card]]:
+    if has_templates(model) or (scored.split.images is None and scored.split.paths is None):
+        return {}
+    best = highest_scoring(model, scored, MOST_PICTURES)
+    cards = iter(_cards([case for found in best.values() for case in found], names, "visual"))
+    return {label: [next(cards) for _ in found] for label, found in best.items()}
 
 
-def _views(model: Model, scored: Scored) -> dict[str, Any]:
+def _explain(model: Model, mistakes: Sequence[Card], examples: dict[Any, list[Card]]) -> None:
+    """Heat maps go by turns to the worst mistakes and to the best examples of the classes."""
+    worst = [(card, card.case.subject) for card in mistakes]
+    ranks = zip(*examples.values(), strict=True)
+    best = [pair for cards in ranks for pair in zip(cards, examples, strict=True)]
+    add_heat_maps(model, [pair for both in zip_longest(worst, best) for pair in both if pair])
+
+
+def _share_out(model: Model, scored: Scored, wrong: np.ndarray, results: AnyEvaluation) -> np.ndarray:
+    """The mistakes that the confusion view lists. The first have pictures, most for the largest pairs."""
+    if model.multi_label:
+        return wrong[:_MOST_LISTED]
+    counts, labels = results.confusion, scored.labels[wrong]
+    winners = scored.outcomes.winners[np.searchsorted(scored.outcomes.rows, wrong)]
+    order = confusion.fair_order(labels * len(counts) + winners, (counts + counts.T)[labels, winners] ** 2)
+    return wrong[order[:_MOST_LISTED]]
+
+
+def _confusion(counts: np.ndarray) -> dict[str, Any]:
+    order = confusion.class_order(counts)
+    return {
+        "order": order.tolist(),
+        "cells": np.dstack([counts, (100 * confusion.shades(counts)).astype(int)])[
+            np.ix_(order, order)
+        ].tolist(),
+        "pairs": confusion.confused_pairs(counts, _MOST_PAIRS),
+        "usual": confusion.usual_mistakes(counts),
+    }
+
+
+def _suspects(
+    model: Model, training: Scored | None, testing: Scored | None, names: Sequence[Sequence[str]]
+) -> dict[str, Any]:
+    found, parts = suspects_in(model, training, testing), [part for part in (training, testing) if part]
+    listed = found[:_MOST_LISTED]
+    called = [names[-1 if case.split == "test" else 0][case.row] for case in listed]
+    checked = sum(len(scored_rows(part.scores)) for part in parts)
+    return {
+        "suspects": make_cards(listed, called, _BYTES["suspects"]),
+        "n_suspects": len(found),
+        "n_likely": sum(case.tier == "likely" for case in found),
+        "n_checked": checked,
+        "n_unchecked": sum(len(part.labels) for part in parts) - checked,
+    }
+
+
+def _views(model: Model, scored: Scored, names: Sequence[str]) -> dict[str, Any]:
     worked = work_through(model, scored)
     columns = np.argsort(-np.abs(worked.weights[0] * worked.x), kind="stable")[:3]
     return {
-        "plane": figure_address(figures.plane, model, scored),
+        "plane": None if model.multi_label else figure_address(figures.plane, model, scored),
         "worked": worked,
-        "worked_card": _cards(scored, [worked.case])[0],
+        "worked_card": _cards([worked.case], names, "mistakes")[0],
         "worked_weights": [[*row[columns], "…"][: len(row)] for row in worked.weights],
         "worked_x": [*worked.x[columns], "⋮"][: len(worked.x)],
     }
@@ -108,8 +150,11 @@ def _views(model: Model, scored: Scored) -> dict[str, Any]:
 
 def _templates(model: Model) -> dict[str, Any]:
     def draw(smooth: bool) -> dict[Any, str]:
-        found = class_templates(model, _MOST_PICTURES, smooth) if has_templates(model) else {}
-        return {label: picture_address(image) for label, image in found.items()}
+        found = class_templates(model, MOST_PICTURES, smooth) if has_templates(model) else {}
+        return {
+            label: picture_address(image, _BYTES["visual"] // (2 * len(found)))
+            for label, image in found.items()
+        }
 
     return {"templates": draw(smooth=True), "raw_templates": draw(smooth=False)}
 
@@ -118,6 +163,10 @@ def _training(result: TrainingResult, shown: Scored | None) -> dict[str, Any]:
     model = result.model
     values: dict[str, Any] = {
         "model": model,
+        "classes": model.classes.tolist(),
+        "places": {label: place for place, label in enumerate(model.classes.tolist())},
+        "full_names": list(map(plain, model.classes.tolist())),
+        "short_names": list(short_names(model.classes.tolist(), 20).values()),
         "record": model.record,
         "features": " + ".join(PurePath(name).name for name in names_of(model.representation)),
         "training_validation": result.validation,
@@ -128,9 +177,6 @@ def _training(result: TrainingResult, shown: Scored | None) -> dict[str, Any]:
     }
     if has_validation_curve(model.record.cv_results):
         values["validation_curve"] = figure_address(figures.validation_curve, model)
-    if result.training and result.validation:
-        suspects = find_suspects(result)
-        values |= {"suspects": _cards(result.training, suspects[:_MOST_LISTED]), "n_suspects": len(suspects)}
     return values
 
 
@@ -150,10 +196,5 @@ def _skipped(parts: Sequence[Scored | None]) -> dict[str, Any]:
     return {"skipped": skipped[:_MOST_LISTED], "n_skipped": len(skipped)}
 
 
-def _cards(scored: Scored, cases: Sequence[Case]) -> list[Card]:
-    names = shareable_names([case.name for case in cases], scored.folders)
-    pictures = thumbnails(cases[:_MOST_PICTURES])
-    return [
-        Card(case, name, picture_address(picture) if picture else None)
-        for case, name, picture in zip_longest(cases, names, pictures)
-    ]
+def _cards(found: Sequence[Case], names: Sequence[str], section: str) -> list[Card]:
+    return make_cards(found, [names[case.row] for case in found], _BYTES[section])

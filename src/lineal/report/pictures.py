@@ -18,7 +18,7 @@ from lineal.report.cases import Case
 SIDE = 160
 
 
-def thumbnail(source: Source | None, decoding: Decoding = DEFAULT) -> Image.Image | None:
+def thumbnail(source: Source | None, decoding: Decoding = DEFAULT, side: int = SIDE) -> Image.Image | None:
     """Bare pixels, without the EXIF data, comments or profile of the file. None if there is no image."""
     if source is None:
         return None
@@ -26,16 +26,16 @@ def thumbnail(source: Source | None, decoding: Decoding = DEFAULT) -> Image.Imag
         content = content_of(source)
         if isinstance(content, bytes):
             content = header_of(content)
-            content.draft(None, (SIDE, SIDE))  # A JPEG decodes smaller, and a HEIC gives its own thumbnail.
+            content.draft(None, (side, side))  # A JPEG decodes smaller, and a HEIC gives its own thumbnail.
         image = open_image(content, None, decoding)
     except DataError:  # The file went away after it was scored.
         return None
-    return Image.fromarray(np.asarray(shrink(image, SIDE)))
+    return Image.fromarray(np.asarray(shrink(image, side)))
 
 
-def thumbnails(cases: Sequence[Case]) -> list[Image.Image | None]:
+def thumbnails(cases: Sequence[Case], side: int = SIDE) -> list[Image.Image | None]:
     with quiet_decoders(), all_cores(len(cases)) as threads:
-        return list(threads.map(lambda case: thumbnail(case.image, case.decoding), cases))
+        return list(threads.map(lambda case: thumbnail(case.image, case.decoding, side), cases))
 
 
 def shrink(image: Image.Image, side: int) -> Image.Image:

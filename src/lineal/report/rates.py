@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from lineal.training.metrics import Evaluation, wilson_interval
+from lineal.training.evaluation import AnyEvaluation, Evaluation, wilson_interval
+
+_FEWEST_FOR_TOP5 = 10  # It then names at most half of the classes.
 
 
 @dataclass(frozen=True)
@@ -23,15 +25,15 @@ class Rate:
         return wilson_interval(self.count, self.n, min(self.design_effect, self.n))
 
 
-def headline_rates(results: Evaluation) -> list[Rate]:
-    return [
-        Rate("top-1", results.correct, results.n, results.design_effect),
-        Rate("top-5", results.correct_top5, results.n, results.design_effect),
-        Rate("error rate", results.n - results.correct, results.n, results.design_effect),
-    ]
+def headline_rates(results: AnyEvaluation) -> list[Rate]:
+    counts = {"top-1" if isinstance(results, Evaluation) else "every label right": results.correct}
+    if isinstance(results, Evaluation) and len(results.classes) >= _FEWEST_FOR_TOP5:
+        counts["top-5"] = results.correct_top5
+    counts["error rate"] = results.n - results.correct
+    return [Rate(name, count, results.n, results.design_effect) for name, count in counts.items()]
 
 
-def class_rates(results: Evaluation) -> list[Rate]:
+def class_rates(results: AnyEvaluation) -> list[Rate]:
     """The recall of each class that has images, the weakest first."""
     rates = [
         Rate(label, found.correct, found.n, results.design_effect)

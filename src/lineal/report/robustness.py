@@ -16,6 +16,7 @@ from lineal.data.color import Decoding
 from lineal.data.decode import Source, open_image, quiet_decoders
 from lineal.errors import LinealError
 from lineal.linear.estimators import LinearClassifier
+from lineal.model.fitted import Model
 from lineal.preprocessing.estimator import Preprocessor
 from lineal.report.cases import held_out, sample
 from lineal.report.perturbations import PERTURBATIONS
@@ -48,9 +49,9 @@ def measure_robustness(model: Fitted, scored: Scored | None = None) -> list[Robu
     if representation is None or images is None:
         raise LinealError("Robustness is measured on images, and this data holds only features.")
     rows, predict = _unseen(result, scored, _CHEAP_SAMPLE if representation.name in _CHEAP else _SAMPLE)
-    labels = result.model.classes[scored.labels]
+    labels = scored.labels if result.model.multi_label else result.model.classes[scored.labels, None]
     correct = np.zeros(1 + len(PERTURBATIONS), int)
-    correct[0] = np.sum(predict(scored.features[rows]) == labels[rows])
+    correct[0] = (predict(scored.features[rows]).reshape(len(rows), -1) == labels[rows]).all(1).sum()
     with progress.task("Measuring robustness", len(rows)) as advance:
         for chunk in np.array_split(rows, -(-len(rows) // _CHUNK)):
             with quiet_decoders(), all_cores(len(chunk)) as threads:
@@ -60,8 +61,8 @@ def measure_robustness(model: Fitted, scored: Scored | None = None) -> list[Robu
             with progress.reporting(None):
                 changed = [image for each in versions for image in each[1:]]
                 features = representation.extract(changed, cache=False, strict=True).features
-            right = predict(features).reshape(len(chunk), -1) == labels[chunk, None]
-            correct[1:] += right.sum(0)
+            answers = predict(features).reshape(len(chunk), len(PERTURBATIONS), -1)
+            correct[1:] += (answers == labels[chunk, None]).all(2).sum(0)
             advance(len(chunk))
     return [
         Robustness(Rate(name, int(count), len(rows)), thumbnail(example))
@@ -79,9 +80,11 @@ def _unseen(result: TrainingResult, scored: Scored, count: int) -> tuple[np.ndar
     model, digests = result.model, scored.split.digests
     assert digests is not None
     if len(rows := np.flatnonzero(~np.isin(digests, model.record.training_digests))):
-        return sample(rows, count), lambda X: model.classes[model.scores(X).argmax(1)]
+        return sample(rows, count), lambda X: _answers(model, model.scores(X))
     groups = digests if scored.groups is None else scored.groups
-    one_of_each = groups[np.unique(scored.labels, return_index=True)[1]]
+    one_of_each = groups[
+        scored.labels.argmax(0) if model.multi_label else np.unique(scored.labels, return_index=True)[1]
+    ]
     rows = sample(np.flatnonzero(~np.isin(groups, one_of_each)), min(count, len(digests) // 5))
     if scored is not result.training or result.validation is None or not len(rows):
         raise LinealError("Robustness is measured on held-out images, and there are too few.")
@@ -92,3 +95,7 @@ def _unseen(result: TrainingResult, scored: Scored, count: int) -> tuple[np.ndar
     # A warning from this copy would read as one about the model, which gives its own.
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         return rows, copy.fit(take_rows(scored.features, rest), scored.split.labels[rest]).predict
+
+
+def _answers(model: Model, scores: np.ndarray) -> np.ndarray:
+    return model.decision.chosen(scores) if model.multi_label else model.classes[scores.argmax(1)]

@@ -20,7 +20,7 @@ def has_validation_curve(cv_results: dict[str, np.ndarray]) -> bool:
 
 def _recorded(model: Any, name: str) -> Any:
     """A field of the fit's record. The linear estimators have these too, so their curves can be drawn."""
-    is_value = isinstance(model, Model | TrainingResult)
+    is_value = isinstance(model, Model | TrainingResult) or hasattr(model, "result_")
     return getattr(as_result(model).model.record, name) if is_value else getattr(model, f"{name}_")
 
 
@@ -64,7 +64,8 @@ def reliability(model: Fitted, scored: Any = None) -> Figure:
     axes.plot([0, 1], [0, 1], color=SOFT, linestyle="--", linewidth=1)
     axes.vlines(bins.confidence, *np.transpose(intervals), color=BLUE, alpha=0.35)
     axes.scatter(bins.confidence, bins.accuracy, 12 + 120 * bins.counts / bins.counts.max(), BLUE, zorder=3)
-    axes.set(xlabel="confidence", ylabel="accuracy")
+    across, up = ("probability", "share with the label") if fitted.multi_label else ("confidence", "accuracy")
+    axes.set(xlabel=across, ylabel=up)
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(PercentFormatter(1))
     return figure

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from pathlib import PurePath
+from typing import Any
 
 from matplotlib.figure import Figure
 from PIL import Image
 
 from lineal.report.cases import Case, held_out, highest_scoring, worst_mistakes
 from lineal.report.figures.inline import InlineFigure
-from lineal.report.figures.style import PLAIN, SOFT, short
+from lineal.report.figures.style import PLAIN, SOFT, short, short_names
 from lineal.report.pictures import class_templates, thumbnails
 from lineal.report.suspects import find_suspects
 from lineal.training.metrics import Scored
@@ -18,7 +19,7 @@ from lineal.training.results import Fitted, as_result
 def templates(model: Fitted, columns: int = 5, smooth: bool = True) -> Figure:
     """For pixel features: the weights of each class (the first 100) as the image that it looks for."""
     found = class_templates(as_result(model).model, 100, smooth)
-    return _grid(list(found.values()), [short(label) for label in found], columns)
+    return _grid(list(found.values()), list(short_names(found).values()), columns)
 
 
 def top_images(model: Fitted, scored: Scored | None = None) -> Figure:
@@ -26,24 +27,35 @@ def top_images(model: Fitted, scored: Scored | None = None) -> Figure:
     found = highest_scoring(*held_out(model, scored), 120)
     cases = [case for best in found.values() for case in best]
     each = max(len(cases) // len(found), 1)
-    return _gallery(cases, [short(label) for label, best in found.items() for _ in best], 6 // each * each)
+    names = short_names(found)
+    return _gallery(cases, [names[label] for label, best in found.items() for _ in best], 6 // each * each)
 
 
 def mistakes(model: Fitted, scored: Scored | None = None, count: int = 18) -> Figure:
     """The held-out images on which the model is most confidently wrong."""
     cases = worst_mistakes(*held_out(model, scored), count)
-    return _gallery(cases, [_verdict(case) for case in cases], 6)
+    return _gallery(cases, _verdicts(cases), 6)
 
 
 def suspects(model: Fitted, count: int = 18) -> Figure:
-    """The training images that are most probably mislabelled."""
+    """The images that are most probably mislabelled."""
     cases = find_suspects(model)[:count]
-    return _gallery(cases, [_verdict(case) for case in cases], 6)
+    return _gallery(cases, _verdicts(cases), 6)
 
 
-def _verdict(case: Case) -> str:
-    probability = f" ({case.probability:.0%})" if case.probability > 0 else ""
-    return f"{short(case.label)}\n→ {short(case.predicted, 12)}{probability}"
+def _verdicts(cases: Sequence[Case]) -> list[str]:
+    names = short_names((name for case in cases for name in (*_labels(case), case.subject)), 16)
+    return [
+        f"{short(', '.join(map(names.__getitem__, _labels(case))))}\n"
+        f"→ {'no ' * case.has(case.subject)}{names[case.subject]}"
+        + f" ({case.probability:.0%})"
+        * (case.probability > 0)
+        for case in cases
+    ]
+
+
+def _labels(case: Case) -> tuple[Any, ...]:
+    return case.label if isinstance(case.label, tuple) else (case.label,)
 
 
 def _gallery(cases: Sequence[Case], captions: Sequence[str], columns: int) -> Figure:

@@ -7,28 +7,25 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
-from scipy.cluster.hierarchy import leaves_list, linkage
-from scipy.spatial.distance import squareform
 
-from lineal.report.cases import held_out
+from lineal.report.cases import held_out, require_one_class
+from lineal.report.confusion import MOST_CLASSES, MOST_IN_ORDER, class_order, shades
 from lineal.report.figures.inline import InlineFigure
-from lineal.report.figures.style import BLUE, ORANGE, PLAIN, SOFT, panels, short
+from lineal.report.figures.style import BLUE, ORANGE, PLAIN, SOFT, panels, short_names
 from lineal.report.rates import Rate, class_rates, headline_rates
 from lineal.report.robustness import measure_robustness
-from lineal.training.metrics import Evaluation, Scored
-from lineal.training.results import Fitted
-
-MOST_CLASSES = 100
-_MOST_WITH_COUNTS = 20
+from lineal.training.evaluation import AnyEvaluation
+from lineal.training.metrics import Scored
+from lineal.training.results import Fitted, as_result
 
 
 def accuracy(model: Fitted, scored: Scored | None = None) -> Figure:
-    """Top-1, top-5 and error rate, with 95% intervals."""
+    """Top-1, top-5 if there are many classes, and error rate, with 95% intervals."""
     return _bars(headline_rates(_evaluation(model, scored)), "share of images")
 
 
 def per_class(model: Fitted, scored: Scored | None = None) -> Figure:
-    """The recall of the weakest 100 classes, with 95% intervals."""
+    """The recall of the weakest 120 classes, with 95% intervals."""
     return _bars(class_rates(_evaluation(model, scored))[:MOST_CLASSES], "recall")
 
 
@@ -37,7 +34,7 @@ def robustness(model: Fitted, scored: Scored | None = None) -> Figure:
     return _bars([trial.rate for trial in measure_robustness(model, scored)], "accuracy")
 
 
-def _evaluation(fitted: Fitted, scored: Scored | None) -> Evaluation:
+def _evaluation(fitted: Fitted, scored: Scored | None) -> AnyEvaluation:
     model, scored = held_out(fitted, scored)
     return scored.evaluation(model.classes)
 
@@ -47,7 +44,7 @@ def _bars(rates: Sequence[Rate], measure: str) -> Figure:
     places = np.arange(len(rates))
     axes.barh(places, [rate.value for rate in rates], color=BLUE, alpha=0.6, height=0.65)
     axes.hlines(places, *np.transpose([rate.interval for rate in rates]), color="black", linewidth=1.2)
-    axes.set_yticks(places, [short(rate.name) for rate in rates], **PLAIN)
+    axes.set_yticks(places, list(short_names(rate.name for rate in rates).values()), **PLAIN)
     axes.set(xlim=(0, 1), ylim=(len(rates) - 0.4, -0.6), xlabel=measure)
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.yaxis.grid(False)
@@ -57,18 +54,19 @@ def _bars(rates: Sequence[Rate], measure: str) -> Figure:
 def confusion(model: Fitted, scored: Scored | None = None) -> Figure:
     """Each true class's predictions: right ones in blue, and mistakes in orange on a scale of their own.
 
-    Above 20 classes, those that are confused stand together. Above 100, the most confused are shown.
+    Above 20 classes, those that are confused stand together. Above 120, the most confused are shown.
     """
+    require_one_class(as_result(model).model, "A confusion matrix")
     results = _evaluation(model, scored)
-    counts = results.confusion
-    shares = counts / np.maximum(counts.sum(1, keepdims=True), 1)
-    small = len(counts) <= _MOST_WITH_COUNTS
-    order = np.arange(len(counts)) if small else _cluster(shares)
-    counts, shares = counts[np.ix_(order, order)], shares[np.ix_(order, order)]
+    order = class_order(results.confusion)
+    counts, strength = (
+        values[np.ix_(order, order)] for values in (results.confusion, shades(results.confusion))
+    )
+    small = len(order) <= MOST_IN_ORDER
     font = 9 if len(order) <= 10 else 8
     side = max(2.8, len(order) * (0.38 if len(order) <= 10 else 0.3 if small else 0.125))
-    figure, axes = _labelled_square([short(name) for name in results.classes[order]], side, font)
-    strength = _paint(axes, shares)
+    figure, axes = _labelled_square(list(short_names(results.classes[order].tolist()).values()), side, font)
+    _paint(axes, strength)
     for i, j in np.argwhere(counts * small):
         color = "white" if strength[i, j] > 0.7 else "black"
         axes.text(j, i, counts[i, j], ha="center", va="center", color=color, fontsize=font)
@@ -91,23 +89,11 @@ def _labelled_square(names: Sequence[str], side: float, font: int) -> tuple[Figu
     return figure, axes
 
 
-def _paint(axes: Axes, shares: np.ndarray) -> np.ndarray:
-    """Colour the cells, and return how strong each one's colour is."""
-    right = np.eye(len(shares), dtype=bool)
-    strength = np.where(right, shares, 0.9 * (shares / max(shares[~right].max(), 0.1)) ** 0.7)
+def _paint(axes: Axes, strength: np.ndarray) -> None:
+    size = len(strength)
     colors = LinearSegmentedColormap.from_list("confusion", [ORANGE, "white", BLUE], N=255)
-    axes.imshow(np.where(right, strength, -strength), cmap=colors, vmin=-1, vmax=1, interpolation="none")
-    edges = np.arange(0, len(shares) + 1, 1 if len(shares) <= _MOST_WITH_COUNTS else 5) - 0.5
-    edges = np.union1d(edges, [len(shares) - 0.5])
+    axes.imshow(strength * (2 * np.eye(size) - 1), cmap=colors, vmin=-1, vmax=1, interpolation="none")
+    edges = np.union1d(np.arange(0, size + 1, 1 if size <= MOST_IN_ORDER else 5), [size]) - 0.5
     for lines in (axes.hlines, axes.vlines):
         lines(edges, edges[0], edges[-1], color="#dfe3e8", linewidth=0.7, clip_on=False)
     axes.set_axis_off()
-    return strength
-
-
-def _cluster(shares: np.ndarray) -> np.ndarray:
-    """The most confused classes, in an order that keeps their mistakes near the diagonal."""
-    mixing = (shares + shares.T) * (1 - np.eye(len(shares)))
-    kept = np.argsort(-mixing.max(1), kind="stable")[:MOST_CLASSES]
-    distances = squareform(2 - np.sqrt(mixing[np.ix_(kept, kept)]), checks=False)
-    return kept[leaves_list(linkage(distances, "average", optimal_ordering=True))]

@@ -1,5 +1,9 @@
 """The look that the figures share."""
 
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -32,3 +36,29 @@ def short(label: object, limit: int = 20) -> str:
     """A name that fits. The middle goes, as similar names often differ at the end."""
     text = plain(label)
     return text if len(text) <= limit else f"{text[: limit // 2]}…{text[1 - limit // 2 :]}"
+
+
+def short_names(labels: Iterable[Any], limit: int = 20) -> dict[Any, str]:
+    """A name that fits for each label, and no two alike."""
+    names = {label: short(label, limit) for label in labels}
+    alike: dict[str, list[Any]] = {}
+    for label, name in names.items():
+        alike.setdefault(name, []).append(label)
+    for group in alike.values():
+        if len(group) > 1:
+            start = len(os.path.commonprefix([plain(label) for label in group]))  # noqa: RUF071
+            names |= {label: _around(plain(label), start, limit) for label in group}
+    counts = Counter(names.values())
+    return {
+        label: name if counts[name] == 1 else f"{name} #{place}"
+        for place, (label, name) in enumerate(names.items(), start=1)
+    }
+
+
+def _around(text: str, place: int, limit: int) -> str:
+    """The beginning of the text, and what it has at `place`: from the start of that word, if it is near."""
+    head = limit // 4
+    word = re.search(rf"[^\W_]{{0,{limit // 3}}}$", text[:place])
+    start = max(word.start() if word else place, head)
+    text = text if start == head else f"{text[:head]}…{text[start:]}"
+    return text if len(text) <= limit else f"{text[: limit - 1]}…"

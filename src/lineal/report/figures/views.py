@@ -5,9 +5,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from lineal.report.algebra import work_through
-from lineal.report.cases import held_out
+from lineal.report.cases import held_out, require_one_class
 from lineal.report.figures.inline import InlineFigure
-from lineal.report.figures.style import BLUE, ORANGE, PLAIN, SOFT, panels, short
+from lineal.report.figures.style import BLUE, ORANGE, PLAIN, SOFT, panels, short_names
 from lineal.report.html import PALETTE
 from lineal.report.plane import find_plane
 from lineal.training.metrics import Scored
@@ -17,6 +17,7 @@ from lineal.training.results import Fitted
 def plane(model: Fitted, scored: Scored | None = None) -> Figure:
     """The model's own decision regions and zero-score lines in a slice through feature space."""
     model, scored = held_out(model, scored)
+    require_one_class(model, "A plane of decision regions")
     found = find_plane(model, scored)
     shown = np.unique(found.labels)
     figure = InlineFigure(figsize=(4.6, 5.6))
@@ -25,9 +26,10 @@ def plane(model: Fitted, scored: Scored | None = None) -> Figure:
     reach = max(1.08 * np.quantile(np.abs(found.points), 0.995), 1)
     colors = dict(zip(shown.tolist(), PALETTE, strict=False))
     _regions(axes, found.scores, colors, reach)
+    names = short_names(model.classes.tolist(), 16)
     for k, color in colors.items():
         points = found.points[found.labels == k].T
-        name = f" {short(model.classes[k], 16)}"  # A legend would hide a name that starts with "_".
+        name = f" {names[model.classes[k]]}"  # A legend would hide a name that starts with "_".
         axes.plot(*points, "o", color=color, markersize=4, mec="white", mew=0.4, label=name)
         _zero_line(axes, found.scores[:, k], color, reach)
     axes.set(xlim=(-reach, reach), ylim=(-reach, reach))
@@ -77,9 +79,9 @@ def algebra(model: Fitted, scored: Scored | None = None, row: int | None = None)
     worked = work_through(*held_out(model, scored), row)
     figure, (axes,) = panels(7, 1.4 + 0.36 * len(worked.classes))
     places = np.arange(len(worked.classes))
-    colors = [BLUE if label == worked.case.label else ORANGE for label in worked.classes]
+    colors = [BLUE if worked.case.has(label) else ORANGE for label in worked.classes]
     axes.barh(places, worked.probabilities, color=colors, height=0.6)
-    axes.set_yticks(places, [short(label) for label in worked.classes], **PLAIN)
+    axes.set_yticks(places, list(short_names(worked.classes).values()), **PLAIN)
     sums = zip(worked.scores, worked.bias, strict=True)
     lines = [
         f"{score - bias:7.2f} {'-' if bias < 0 else '+'} {abs(bias):5.2f} = {score:6.2f}"
@@ -90,5 +92,5 @@ def algebra(model: Fitted, scored: Scored | None = None, row: int | None = None)
     axes.set(xlim=(0, 1), ylim=(len(places) - 0.5, -1.4), xlabel="probability")
     axes.yaxis.grid(False)
     losses = ", ".join(f"{name} {value:.3g}" for name, value in worked.losses.items())
-    figure.suptitle(f"Losses: {losses}", fontsize=10)
+    figure.suptitle(f"Losses: {losses}" if losses else "", fontsize=10)
     return figure
