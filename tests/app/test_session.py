@@ -42,6 +42,13 @@ def test_guesses_follow_each_action():
     assert api.session.counts() == dict.fromkeys(COLOURS, 2)
 
 
+def test_guesses_take_the_held_out_calibration_without_waiting_for_an_action():
+    api = open_api()
+    give_colours(api, 12)
+    api.session.guesser()
+    assert api.session.assess().model.decision is api.session.guesser().decision
+
+
 @pytest.mark.parametrize("analyse", [True, False])
 def test_no_screen_has_two_copies_of_a_photo(analyse):
     rng = np.random.default_rng(0)

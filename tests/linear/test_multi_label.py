@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, f1_score, log_loss
+from sklearn.model_selection import GroupKFold
 
 from lineal import LinealError, LinearClassifier, LinearClassifierCV, losses
 from lineal.linear.selection import multi_label
@@ -100,3 +101,9 @@ def test_log_loss_as_a_scorer_counts_absent_labels_too():
     X, y, _ = tagged(200)
     results = LinearClassifierCV([0.1, 0.01], 2, scoring="neg_log_loss").fit(X, y).cv_results_
     np.testing.assert_allclose(results["mean_score"], -results["mean_loss"] / 4)
+
+
+def test_a_splitter_takes_groups():
+    X, y, _ = tagged(60)
+    model = LinearClassifierCV([0.1], GroupKFold(3)).fit(X, y, groups=np.arange(60) // 4)
+    assert model.cv_results_["fold_accuracy"].shape == (1, 3)

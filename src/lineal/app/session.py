@@ -154,6 +154,8 @@ class Session:
                     self.assessment = assess(entries, self.feed, self.multi_label)
                 finally:  # The page would ask again at once after a failure.
                     self._assessed = stamp
+                with self.lock:  # The guesses take over its penalty and its calibration.
+                    self._fitted = (-1, -1)
             return self.assessment
 
     @property

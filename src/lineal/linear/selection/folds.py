@@ -35,7 +35,7 @@ def make_folds(cv: Any, y: Any, groups: Any = None, repeats: int = 1, seed: int 
     """
     check_cv(cv, repeats)
     y = np.asarray(y)
-    if groups is not None and np.shape(groups) != y.shape:
+    if groups is not None and np.shape(groups) != y.shape[:1]:
         raise LinealError(
             f"groups needs one entry for each of the {len(y)} rows, not shape {np.shape(groups)}."
         )
