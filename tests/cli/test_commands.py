@@ -51,6 +51,11 @@ def test_the_summary_says_where_each_figure_comes_from(lineal):
     assert "gap" in out
 
 
+def test_explain_saves_a_heat_map_for_each_image(lineal):
+    assert lineal("predict trained.safetensors new/red --explain maps").status == 0
+    assert sorted(path.name for path in Path("maps").iterdir()) == ["004.red.heat.jpg", "005.red.heat.jpg"]
+
+
 def test_train_and_evaluate_print_the_same_json(lineal):
     trained = json.loads(lineal(f"train photos {QUICK} --val 0.3 --test new -o out/m.safetensors --json").out)
     assert (trained["classes"], trained["n_train"], trained["reg"]) == (list(COLOURS), 30, 0.01)
@@ -319,4 +324,5 @@ def test_train_names_a_wrong_label(lineal):
     Path("photos/red/020.png").rename("photos/blue/020.png")
     (suspect,) = json.loads(lineal(f"train photos {QUICK} --json").out)["suspects"]
     assert (Path(suspect["path"]).name, suspect["label"], suspect["predicted"]) == ("020.png", "blue", "red")
-    assert "Suspect labels: 1," in lineal(f"train photos {QUICK}").out
+    assert (suspect["tier"], suspect["split"]) == ("likely", "train")
+    assert "Suspect labels: 1 likely," in lineal(f"train photos {QUICK}").out

@@ -87,6 +87,13 @@ def test_sorted_photos_go_to_each_label_and_can_be_trained_on(lineal, trained):
     assert json.loads(lineal("evaluate model.safetensors out --json"))["n"] == 42
 
 
+def test_each_label_is_explained_and_a_report_is_written(lineal, trained):
+    lineal("predict model.safetensors new/03.png --no-reject --explain maps")
+    assert sorted(path.name for path in Path("maps").iterdir()) == ["03.green.heat.jpg", "03.red.heat.jpg"]
+    lineal("evaluate model.safetensors new.csv --report new.html")
+    assert "mAP" in Path("new.html").read_text("utf-8")
+
+
 def test_saved_features_give_the_same_model(lineal, trained):
     lineal(f"embed photos.csv {PIXELS} -o saved.npz")
     lineal("train saved.npz -o again.safetensors")

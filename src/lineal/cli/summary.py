@@ -106,8 +106,10 @@ def _training_json(result: TrainingResult, path: Path) -> dict[str, Any]:
                 "label": case.label,
                 "predicted": case.predicted,
                 "probability": _numbers(case.probability),
+                "tier": case.tier,
+                "split": case.split,
             }
-            for case in ([] if model.multi_label else find_suspects(result))
+            for case in find_suspects(result)
         ],
         "validation": result.validation and result.validation.to_json(),
         "test": result.test and result.test.to_json(),
@@ -169,8 +171,10 @@ def _groups(result: TrainingResult) -> Iterator[list[str]]:
 
 
 def _show_suspects(result: TrainingResult) -> None:
-    if not result.model.multi_label and (suspects := find_suspects(result)):
-        say(f"\nSuspect labels: {len(suspects):,}, such as {plain(suspects[0].name)}", "yellow")
+    suspects = find_suspects(result)
+    if likely := sum(case.tier == "likely" for case in suspects):
+        others = f" and {len(suspects) - likely:,} worth a look" * (len(suspects) > likely)
+        say(f"\nSuspect labels: {likely:,} likely{others}, such as {plain(suspects[0].name)}", "yellow")
         fixing = ", and `lineal label` helps to fix them" if suspects[0].image is not None else ""
         say(f"  --json lists them, --report shows them{fixing}.", "dim")
 

@@ -36,6 +36,10 @@ def predict(
     link: Annotated[
         bool, option(None, None, "With --sort, make links in place of copies.", "--link")
     ] = False,
+    explain: Annotated[
+        Path | None,
+        option(None, "FOLDER", "Save each image with a heat map of what raised its class's score."),
+    ] = None,
     csv: options.Csv = False,
     json: options.Json = False,
     device: options.Device = "cpu",
@@ -53,13 +57,21 @@ def predict(
     top = min(top, len(model.classes))
     if sort is not None:
         predictions.check_sorting(model, paths, sort, accuracy)
+    if explain is not None:
+        from lineal.cli import explain as explaining
+
+        explaining.check_explaining(model, paths, explain)
     records = classify(model, paths, top, not no_cache, reject=not no_reject, accuracy=accuracy)
+    if explain is not None:
+        records = explaining.without_heat_maps(records, explain)
     form = "csv" if csv else "json" if json else "text"
     if sort is not None:
         records = predictions.sort_records(model, records, paths, sort, link, form)
     if sort is None or form != "text":
         predictions.print_predictions(records, top, form, model.multi_label)
     predictions.print_shares(model, records, accuracy)
+    if explain is not None:
+        explaining.explain_records(model, records, explain)
     if failed := sum("error" in record for record in records):
         sys.stdout.flush()
         raise DataError(f"{failed:,} of the {len(records):,} files could not be read.")
