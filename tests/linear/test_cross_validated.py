@@ -216,3 +216,10 @@ def test_groups_are_routed_to_the_splitter(blobs):
         routed = make_pipeline(LinearClassifierCV(cv=GroupKFold(3))).fit(*blobs, groups=groups)[-1]
     direct = LinearClassifierCV(cv=GroupKFold(3)).fit(*blobs, groups=groups)
     np.testing.assert_array_equal(routed.held_out_scores_, direct.held_out_scores_)
+
+
+def test_a_ranking_scorer_does_not_choose_a_model_that_predicts_one_class():
+    X, y = make_problem(150, 10, 3, separation=1)
+    model = LinearClassifierCV([1e4, 1e-1, 1e-3], scoring="roc_auc").fit(X, y > 0)
+    assert model.cv_results_["mean_score"][0] > 0.97 * model.cv_results_["mean_score"].max()
+    assert model.score(X, y > 0) > 0.8  # One class alone is right for two rows in three.

@@ -44,7 +44,7 @@ def _score(
 ) -> float:
     if pooled and y.ndim == 2:
         pairs = np.column_stack([np.zeros(scores.size), scores.ravel()])
-        scores, classes, y, weights = pairs, np.arange(2), y.ravel(), weights.repeat(y.shape[1])
+        scores, classes, y, weights = pairs, np.arange(2), y.ravel(), weights.repeat(len(classes))
     weighting = {"sample_weight": weights} if np.ptp(weights) else {}
     try:
         return float(scorer(FromScores(classes, y.ndim == 2), scores, y, **weighting))

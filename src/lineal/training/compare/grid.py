@@ -64,7 +64,8 @@ def compare(
         (name, *check_dataset(found), _choices(features, found, options)) for name, found in datasets.items()
     ]
     scoring = read_scoring(scoring, {train.multi_label for _, train, _, _ in jobs})
-    numbers, entries = range(options.random_state, options.random_state + seeds), []
+    numbers = range(options.random_state, options.random_state + seeds)
+    entries: list[Any] = []
     for name, train, test, choices in jobs:
         embedders = {label: Embedder(choice, options.cache) for label, choice in choices.items()}
         plan = _design(train, test, counts, numbers, embedders, options)
