@@ -10,11 +10,10 @@ from typing import Any
 from PIL import Image
 
 from lineal import progress
-from lineal._support.files import require_writable, reserving
+from lineal._support.files import reserving
 from lineal._support.text import counted, plain
-from lineal.data.feature_file import holds_features
-from lineal.data.formats import has_image_suffix
-from lineal.errors import DataError, LinealError, warn
+from lineal.cli.predictions import prepare_folder
+from lineal.errors import DataError, warn
 from lineal.features.heat_maps import overlay
 from lineal.model.fitted import Model
 from lineal.model.prediction import Record, require_representation
@@ -29,14 +28,8 @@ _LONGEST_PART = 110  # bytes for the image's name and for the class's, as a file
 
 def check_explaining(model: Model, paths: Sequence[str], folder: Path) -> None:
     """Refuse, before any image is read, what would draw nothing."""
-    first = Path(paths[0])
-    if len(paths) == 1 and (holds_features(first) or (first.is_file() and not has_image_suffix(paths[0]))):
-        raise LinealError(f"--explain takes image files and folders of them, and {first} is neither.")
     require_representation(model.representation)
-    if folder.exists() and not folder.is_dir():
-        raise LinealError(f"--explain needs a folder, and {folder} is a file.")
-    folder.mkdir(parents=True, exist_ok=True)
-    require_writable(folder)
+    prepare_folder("--explain", paths, folder)
 
 
 def without_heat_maps(records: Sequence[Record], folder: Path) -> list[Record]:
