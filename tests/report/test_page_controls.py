@@ -128,6 +128,7 @@ def test_arrow_keys_reach_every_mistake_in_the_matrix(window):
 
 
 def test_heat_maps_switch_off(user):
+    assert 0 < user.page.locator("main .heat").count() <= 12
     heat = user.page.locator("#mistakes .heat").first
     for shown in (False, True):
         if user.device == "keyboard":

@@ -32,7 +32,7 @@ from lineal.training.results import Fitted, TrainingResult, as_result
 
 # These keep the page under 10 MB for data of any size. Pictures grow by a third as text.
 _MOST_LISTED, _MOST_MISTAKES, _MOST_PAIRS = 2000, 18, 30
-_BYTES = {"mistakes": 600_000, "confused": 2_000_000, "suspects": 1_400_000, "visual": 1_400_000}
+_BYTES = {"mistakes": 600_000, "confused": 1_900_000, "suspects": 1_300_000, "visual": 1_200_000}
 
 
 def write_report(

@@ -16,6 +16,7 @@ function direction(cell, count, words) {
   const part = make("div", "", make("h3", "", `${images(count)} ${words}`), make("div", "gallery", ...pictured));
   if (cards.length > pictured.length) part.append(make("div", "scroll listed", ...cards.slice(pictured.length)));
   if (count > cards.length) part.append(make("p", "note", `The report has no room for ${images(count - cards.length)} of these.`));
+  part.hidden = !count;
   return part;
 }
 
@@ -47,6 +48,7 @@ function showPhoto(place) {
   $("enlarged").replaceChildren(...photo.cloneNode(true).children);
   $("about").replaceChildren(...photo.closest("figure").querySelector("figcaption").cloneNode(true).childNodes);
   $("position").textContent = `${shown + 1} of ${album.length}`;
+  $("previous").hidden = $("next").hidden = album.length === 1;
   $("explained").hidden = !("heat" in photo.dataset);
   $("explained").querySelector("b").textContent = photo.dataset.heat ?? "";
 }
