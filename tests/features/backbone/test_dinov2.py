@@ -143,8 +143,8 @@ def test_a_recipe_needs_neither_the_folder_nor_the_cache(folder, images, precisi
     monkeypatch.setenv("LINEAL_CACHE_DIR", str(tmp_path / "elsewhere"))
     restored = travelled(backbone)
     for copy in (restored, clone(restored), pickle.loads(pickle.dumps(backbone))):
-        np.testing.assert_array_equal(copy.transform(images), expected)
     assert restored.extract(images).computed == 4
+        np.testing.assert_array_equal(copy.transform(images), expected)
     assert backbone.extract(images).computed == 0
 
 

@@ -12,7 +12,8 @@ _MOST_STEPS = 20
 # A change of held-out loss too small to act on.
 _NEGLIGIBLE = 3e-4
 _CLEAR_RISE = 0.02
-_CLOSE_SCORE = 0.03
+# A scorer's peak is passed over if a value within this share of it is this much more accurate.
+_CLOSE_SCORE, _COLLAPSE = 0.03, 0.1
 # The best L2 value, as a share of the total variance for each example, on pixels, descriptors and embeddings.
 _TYPICAL_SHARE, _TYPICAL_SHARE_WITH_CORNERS = 0.3, 1.0
 
@@ -86,14 +87,9 @@ def choose(validation: Validation, scoring: Any) -> Trial:
     best = max(trials, key=lambda trial: trial.score)
     if scoring != "auto":
         # A ranking such as AUROC survives a penalty so strong that the bias alone decides every class.
-        close = [trial for trial in trials if trial.score >= best.score - _CLOSE_SCORE * abs(best.score)] or [
-            best
-        ]
-        top = max(close, key=lambda trial: trial.accuracy)
-        sound = [
-            t for t in close if top.accuracy - t.accuracy <= 3 * validation.standard_error(t, top) + 1e-9
-        ]
-        return max(sound, key=lambda trial: trial.score)
+        close = [t for t in trials if t is best or t.score >= best.score - _CLOSE_SCORE * abs(best.score)]
+        least = max(trial.accuracy for trial in close) - _COLLAPSE
+        return max((trial for trial in close if trial.accuracy >= least), key=lambda trial: trial.score)
     if not validation.multi_label:
         # On only some of the folds, accuracy overrules the steadier loss only where it is clearly higher.
         errors = 1 if len(best.outcomes) == len(validation.folds) else 2

@@ -25,7 +25,7 @@ _SUFFICIENT_DECREASE = 1e-4
 # The preconditioner is rebuilt once the objective has changed by such a share, and the passes since have cost
 # so many builds. Each rule saved 15 to 30% on CIFAR-100 embeddings or Fashion-MNIST pixels.
 _REBUILD_RULES = ((0.3, 0.9), (0.05, 3.0))
-# A fit whose cost has grown by half can afford a better one, however little it has moved, after so many builds.
+# A fit whose cost has grown by half, and by so many builds, gets a better one however little it has moved.
 _BUILDS_BEFORE_GROWTH = 5
 # Few-shot problems take fewer passes than this without class blocks, or else they need them after all.
 _FEW_SHOT_PASSES, _FEW_SHOT_PASSES_WITH_CORNERS = 80, 200
