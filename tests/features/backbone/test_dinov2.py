@@ -142,9 +142,9 @@ def test_a_recipe_needs_neither_the_folder_nor_the_cache(folder, images, precisi
     shutil.rmtree(folder)
     monkeypatch.setenv("LINEAL_CACHE_DIR", str(tmp_path / "elsewhere"))
     restored = travelled(backbone)
-    for copy in (restored, clone(restored), pickle.loads(pickle.dumps(backbone))):
     assert restored.extract(images).computed == 4
-        np.testing.assert_array_equal(copy.transform(images), expected)
+    for copy in (restored, clone(restored), pickle.loads(pickle.dumps(backbone))):
+        np.testing.assert_array_equal(copy.extract(images, cache=False).features, expected)
     assert backbone.extract(images).computed == 0
 
 
