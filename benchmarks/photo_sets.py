@@ -21,11 +21,11 @@ def photos(data: Path, name: str) -> dict[str, list[Path]]:
     """Each class's photos: those for training in sorted order, then those for testing."""
     pairs: Iterable[tuple[str, Path]]
     if name == "flowers":
-        pairs = ((path.parent.name, path) for path in sorted(data.glob("flowers/flower_photos/*/*.jpg")))
+        pairs = ((path.parent.name, path) for path in sorted(data.glob("flowers/**/*.jpg")))
     elif name == "scenes":
         paths = [
-            *sorted(data.glob("scenes/data/train/*/*.jpg")),
-            *sorted(data.glob("scenes/data/test/*/*.jpg")),
+            *sorted(data.glob("scenes/**/train/*/*.jpg")),
+            *sorted(data.glob("scenes/**/test/*/*.jpg")),
         ]
         pairs = ((path.parent.name, path) for path in paths)
     elif name == "steel":

@@ -62,7 +62,7 @@ def _fit(cases: list[Pasted], crop: bool) -> LinearClassifierCV:
 
 
 def _heat_maps(data: Path, side: int = 240) -> Row:
-    scenes = sorted(data.glob("scenes/data/train/*/*.jpg"))
+    scenes = sorted(data.glob("scenes/**/train/*/*.jpg"))
     weights = _fit(_pasted(data, TRAIN, 0, side, scenes), crop=False).coef_
     backbone, hits, seconds = Backbone(), [], []
     for image, label, corner in _pasted(data, TEST, 1, side, scenes):

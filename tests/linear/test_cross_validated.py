@@ -190,7 +190,7 @@ def test_a_scorer_gives_what_it_gives_in_a_grid_search(scoring):
 
 def test_copies_in_groups_choose_the_reg_of_their_originals():
     X, y = make_problem(90, 30, 3, separation=0.3)
-    search, groups = LinearClassifierCV(cv=GroupKFold(5)), np.arange(90)
+    search, groups = LinearClassifierCV(cv=GroupKFold(5), tol=1e-9), np.arange(90)
     expected = search.fit(X, y, groups=groups).reg_
     assert search.fit(X.repeat(8, axis=0), y.repeat(8), groups=groups.repeat(8)).reg_ == expected
 

@@ -85,6 +85,8 @@ def choose(validation: Validation, scoring: Any) -> Trial:
     """
     trials = sorted(validation.trials.values(), key=lambda trial: -trial.reg)
     best = max(trials, key=lambda trial: trial.score)
+    if scoring != "auto" and validation.multi_label:
+        return best
     if scoring != "auto":
         # A ranking such as AUROC survives a penalty so strong that the bias alone decides every class.
         close = [t for t in trials if t is best or t.score >= best.score - _CLOSE_SCORE * abs(best.score)]
