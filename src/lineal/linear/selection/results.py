@@ -20,7 +20,7 @@ class CvResults(dict[str, np.ndarray]):
 
     @classmethod
     def of(cls, regs: list[float], means: np.ndarray, by_fold: np.ndarray, with_score: bool) -> "CvResults":
-        accuracy, loss, score = means.T
+        accuracy, score, loss = means.T
         spread = by_fold.std(axis=1) if by_fold.size else accuracy
         columns = {"mean_accuracy": accuracy.clip(0, 1), "std_accuracy": spread, "mean_loss": loss.clip(0)}
         extra = {"mean_score": score} if with_score else {}

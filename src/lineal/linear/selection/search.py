@@ -100,5 +100,5 @@ def choose(validation: Validation, scoring: Any) -> Trial:
             for t in trials
             if best.accuracy - t.accuracy <= errors * validation.standard_error(t, best) + 1e-9
         ]
-    least = min(trial.loss for trial in trials)
-    return next(trial for trial in trials if trial.loss <= least + _NEGLIGIBLE)
+    least = min(trial.calibrated_loss for trial in trials)
+    return next(trial for trial in trials if trial.calibrated_loss <= least + _NEGLIGIBLE)

@@ -20,6 +20,9 @@ from lineal.linear.solvers.stopping import Goal
 # A search tries its values on as many folds as hold out this many examples, if that is at most half of
 # them. Values are compared on the same rows, so more seldom change the choice: see the `sweep` benchmark.
 _STEERING_EXAMPLES = 1000
+# Accuracy on so few cannot be trusted to overrule the loss, which favours weak penalties for their sharper
+# scores. Calibration will sharpen any scores, so there each value counts with its least loss at these scales.
+_SCALES = (1.0, 1.25, 1.6)
 
 
 @dataclass(frozen=True)
@@ -33,8 +36,8 @@ class Outcome:
     #: For each held-out row: whether it is right (with several labels, the share that are), and its weight.
     hits: np.ndarray
     weights: np.ndarray
-    #: The accuracy, the mean loss, and the scorer's figure or else the accuracy again.
-    figures: tuple[float, float, float]
+    #: The accuracy, the scorer's figure or else the accuracy again, and the mean loss at each scale.
+    figures: tuple[float, ...]
 
 
 class Trial:
@@ -45,7 +48,8 @@ class Trial:
         self.hits = np.concatenate([outcome.hits for outcome in outcomes])
         figures = [outcome.figures for outcome in outcomes]
         self.figures = np.average(figures, axis=0, weights=[outcome.weights.sum() for outcome in outcomes])
-        self.accuracy, self.loss, self.score = self.figures.round(12).tolist()
+        self.accuracy, self.score, *losses = self.figures.round(12).tolist()
+        self.loss, self.calibrated_loss = losses[0], min(losses)
 
 
 def _held_out_scores(scorer: Scorer, block: Block) -> tuple[np.ndarray, Array]:
@@ -58,17 +62,20 @@ def _locate(scorer: Scorer, block: Block) -> tuple[np.ndarray, np.ndarray]:
     return block.start + held, to_numpy(scores).T
 
 
-def _judge(scorer: Scorer, block: Block) -> tuple[np.ndarray, np.ndarray]:
+def _judge(scorer: Scorer, scales: tuple[float, ...], block: Block) -> np.ndarray:
+    """For each held-out row: whether it is right, and its loss with the scores times each scale."""
     held, scores = _held_out_scores(scorer, block)
     if not len(held):
-        return np.empty(0), np.empty(0)
+        return np.empty((1 + len(scales), 0))
     xp = namespace(scores)
     labels = xp.take(block.labels, like(held, scores, xp.int64), axis=-1)
     if labels.ndim == 1:
         hits = cast(xp.argmax(scores, axis=0) == labels, scores.dtype)
     else:
         hits = xp.mean(cast((scores > 0) == (labels > 0), scores.dtype), axis=0)
-    return to_numpy(hits), to_numpy(scorer.loss.evaluate(scores, labels)[0])
+    return np.stack(
+        [to_numpy(hits), *(to_numpy(scorer.loss.evaluate(scores * s, labels)[0]) for s in scales)]
+    )
 
 
 def scores_of(rows: Rows, scorer: Scorer) -> np.ndarray:
@@ -95,6 +102,7 @@ class Validation:
         held_out = np.cumsum([examples.count(examples.only(held)) for _, held in folds])
         needed = np.searchsorted(held_out, _STEERING_EXAMPLES) + 1
         steering = folds if all_folds or 2 * needed > len(folds) else folds[:needed]
+        self._scales = _SCALES if len(steering) < len(folds) and not self.multi_label else _SCALES[:1]
         self._splits = [examples.split(fold, final, len(steering)) for fold in steering]
 
     def run(self, reg: float, max_iter: int | None = None) -> Trial:
@@ -126,15 +134,16 @@ class Validation:
             examples.weighed(examples.only(fold[1]))[rows],
         )
         scorer = path.objective.scorer(point)
-        hits, losses = map(np.concatenate, zip(*held.map(partial(_judge, scorer)), strict=True))
+        judged = np.hstack(list(held.map(partial(_judge, scorer, self._scales))))
         # A row whose class the fold never saw is wrong at every value, and its loss says nothing.
-        accuracy, loss = np.average([hits, losses * self._known(path, rows)], axis=1, weights=weights)
+        judged[1:] *= self._known(path, rows)
+        accuracy, *losses = np.average(judged, axis=1, weights=weights)
         score = accuracy
         if self._scorer:
             score = self._scorer(scores_of(held, scorer), examples.classes, examples.y[rows], weights)
         self._advance(1)
         cut_short = bool(solution.shortfall) and solution.history.iterations >= goal.max_iter
-        return Outcome(point, solution.gap, cut_short, hits, weights, (accuracy, loss, score))
+        return Outcome(point, solution.gap, cut_short, judged[0], weights, (accuracy, score, *losses))
 
     def _known(self, path: Path, rows: np.ndarray) -> Any:
         return self.multi_label or ~path.objective.rows.absent[self._examples.labels[rows]]
@@ -181,5 +190,5 @@ class Validation:
                 accuracies = [
                     outcome.figures[0] for outcome in (chosen if reg == chosen.reg else trial).outcomes
                 ]
-                means[row], by_fold[row, : len(accuracies)] = trial.figures + shift, accuracies
+                means[row], by_fold[row, : len(accuracies)] = (trial.figures + shift)[:3], accuracies
         return CvResults.of(regs, means, by_fold, self._scorer is not None)
