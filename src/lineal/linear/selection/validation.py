@@ -18,7 +18,7 @@ from lineal.linear.selection.results import CvResults
 from lineal.linear.solvers.stopping import Goal
 
 # A search tries its values on as many folds as hold out this many examples, if that is at most half of
-# them. Values are compared on the same rows, so more seldom change the choice: see the `sweep` benchmark.
+# them. Values are compared on the same rows, so more seldom change the choice.
 _STEERING_EXAMPLES = 1000
 # Accuracy on so few cannot be trusted to overrule the loss, which favours weak penalties for their sharper
 # scores. Calibration will sharpen any scores, so there each value counts with its least loss at these scales.
