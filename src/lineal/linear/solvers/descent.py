@@ -23,8 +23,11 @@ _TF32_FLOOR = 1e-7
 # Armijo's constant for sufficient decrease, as in Nocedal and Wright (2006).
 _SUFFICIENT_DECREASE = 1e-4
 # The preconditioner is rebuilt once the objective has changed by such a share, and the passes since have cost
-# so many builds. Each rule saves 15 to 30% on some real data: see the `ablation` benchmark.
+# so many builds. Each rule saved 15 to 30% on CIFAR-100 embeddings or Fashion-MNIST pixels.
 _REBUILD_RULES = ((0.3, 0.9), (0.05, 3.0))
+# A fit whose cost has grown by half, and by so many builds, gets a better one however little it has moved.
+# It saves no time on ordinary data, but without it some wide L1 fits end at max_iter.
+_BUILDS_BEFORE_GROWTH = 5
 # Few-shot problems take fewer passes than this without class blocks, or else they need them after all.
 _FEW_SHOT_PASSES, _FEW_SHOT_PASSES_WITH_CORNERS = 80, 200
 
@@ -114,9 +117,11 @@ class Descent:
     def _is_stale(self) -> bool:
         if isinstance(self._preconditioner, Isotropic) and not self._is_few_shot():
             return True
-        builds = (self.spent - self._built_at) / self._costs.build(self._plan)
+        since = self.spent - self._built_at
+        builds = since / self._costs.build(self._plan)
         change = abs(self._built_value / self.at.smooth - 1) if self.at.smooth else 0.0
-        return any(change > least and builds >= paid for least, paid in _REBUILD_RULES)
+        grown = since >= self._built_at / 2 and builds >= _BUILDS_BEFORE_GROWTH
+        return grown or any(change > least and builds >= paid for least, paid in _REBUILD_RULES)
 
     def _is_few_shot(self) -> bool:
         usual = _FEW_SHOT_PASSES_WITH_CORNERS if self.at.objective.loss.box else _FEW_SHOT_PASSES
