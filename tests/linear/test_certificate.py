@@ -11,8 +11,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from lineal import LinealError, LinearClassifier, losses
 from lineal.linear import losses as loss_module
+from lineal.linear.balancing import balance_flows
 from lineal.linear.solvers import interior_point
-from lineal.linear.targets import balance_flows
 
 PROBLEMS = {
     "well-conditioned": (*make_problem(90, 6, 3), None),

@@ -52,7 +52,9 @@ def test_other_array_libraries(small_blocks, convert, settings):
 @pytest.mark.parametrize("convert", [as_tensor, as_strict])
 def test_cross_validation_and_newton_in_other_array_libraries(monkeypatch, blobs, convert):
     X, y = blobs
-    assert LinearClassifierCV().fit(convert(X), y).reg_ == LinearClassifierCV().fit(X, y).reg_
+    ours, expected = (LinearClassifierCV(tol=1e-8).fit(rows, y) for rows in (convert(X), X))
+    assert ours.reg_ == expected.reg_
+    np.testing.assert_allclose(ours.cv_results_["mean_loss"], expected.cv_results_["mean_loss"], rtol=1e-2)
     monkeypatch.setattr(interior_point, "cost", lambda objective: 0)
     model = LinearClassifier("hinge", "l1").fit(convert(X), y)
     assert model.objective_ == pytest.approx(LinearClassifier("hinge", "l1").fit(X, y).objective_, rel=1e-3)

@@ -10,12 +10,12 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
-from functools import cache
-from itertools import pairwise
+from functools import cache, partial
+from itertools import islice, pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -108,20 +108,38 @@ class Threads:
 
     def map(self, function: Callable[[T], R], items: Iterable[T], ahead: int = 3) -> Iterator[R]:
         """Results in order. At most `ahead` items per thread are held at once."""
-        return in_order((self._submit(function, item) for item in items), ahead * self.count)
+        return in_order((self.executor.submit(_task(function, item)) for item in items), ahead * self.count)
 
-    def _submit(self, function: Callable[[T], R], item: T) -> Any:
-        context = copy_context()
-        context.run(_sharing.set, None)  # A worker that waited for its own pool could wait for ever.
-        return self.executor.submit(context.run, function, item)
+    def share(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+        """Like `map`, but the caller takes tasks too, which is quicker than waking a thread for each."""
+        tasks = (_task(function, item) for item in items)
+        waiting: deque[tuple[Future[R], Callable[[], R]]] = deque()
+        while True:
+            waiting.extend((self.executor.submit(t), t) for t in islice(tasks, 3 * self.count - len(waiting)))
+            if not waiting:
+                return
+            for place, (future, task) in enumerate(waiting):
+                if not waiting[0][0].done() and future.cancel():
+                    waiting[place] = (taken := Future[R]()), task
+                    taken.set_result(task())
+                    break
+            else:
+                yield waiting.popleft()[0].result()
+
+
+def _task(function: Callable[[T], R], item: T) -> Callable[[], R]:
+    context = copy_context()
+    context.run(_sharing.set, None)  # A worker that waited for its own pool could wait for ever.
+    return partial(context.run, function, item)
 
 
 _sharing: ContextVar[Threads | None] = ContextVar("sharing", default=None)
 
 
 @contextmanager
-def _pool(count: int) -> Iterator[Threads]:
-    threads = Threads(count, ThreadPoolExecutor(count, "lineal", _limit_blas))
+def _pool(count: int, own: int = 0) -> Iterator[Threads]:
+    """The caller is `own` of the threads."""
+    threads = Threads(count, ThreadPoolExecutor(max(count - own, 1), "lineal", _limit_blas))
     try:
         yield threads
     finally:
@@ -139,7 +157,7 @@ def all_cores(tasks: int) -> Iterator[Threads]:
 @contextmanager
 def blas_threads() -> Iterator[None]:
     """Inside this block, `map_blocks` has as many threads as `OMP_NUM_THREADS` or threadpoolctl allow."""
-    with one_blas_thread() as count, _pool(count) as threads:
+    with one_blas_thread() as count, _pool(count, own=1) as threads:
         token = _sharing.set(threads)
         try:
             yield
@@ -152,7 +170,7 @@ def map_blocks(function: Callable[[T], R], items: Sequence[T], kind: object) -> 
     threads = _sharing.get()
     if threads is None or threads.count == 1 or len(items) == 1 or not isinstance(kind, np.ndarray):
         return map(function, items)
-    return threads.map(function, items)
+    return threads.share(function, items)
 
 
 def slices(length: int, most: int, unit: int = 1) -> list[slice]:

@@ -9,14 +9,17 @@ import array_api_compat as compat
 import numpy as np
 
 Array: TypeAlias = Any
+_NUMPY = np.ndarray, np.generic
 
 # OpenBLAS multiplies without first repacking its operands up to this many multiply-adds.
 _UNPACKED_PRODUCT = 10**6
+# With more classes than this, NumPy is quickest when each example's scores lie together in memory.
+_LONG_ROW = 256
 
 
 def namespace(array: Array) -> Any:
     """NumPy is used bare: it follows the standard, and the compatibility wrappers are slower."""
-    return np if isinstance(array, np.ndarray | np.generic) else compat.array_namespace(array)
+    return np if isinstance(array, _NUMPY) else compat.array_namespace(array)
 
 
 def to_numpy(array: Array) -> np.ndarray:
@@ -38,6 +41,8 @@ def like(values: Any, model: Array, dtype: Any = None) -> Array:
 
 
 def cast(array: Array, dtype: Any) -> Array:
+    if isinstance(array, np.ndarray):
+        return array.astype(dtype, copy=False)
     return namespace(array).astype(array, dtype, copy=False)
 
 
@@ -55,7 +60,7 @@ def total(array: Array) -> float:
 
 def dot(a: Array, b: Array) -> float:
     xp = namespace(a)
-    return float(xp.reshape(a, (-1,)) @ xp.reshape(b, (-1,)))
+    return float(np.vdot(a, b) if xp is np else xp.reshape(a, (-1,)) @ xp.reshape(b, (-1,)))
 
 
 def column_dot(a: Array, b: Array) -> Array:
@@ -104,14 +109,15 @@ def put_(scores: Array, labels: Array, values: Any) -> Array:
     return xp.where(xp.arange(scores.shape[0], device=scores.device)[:, None] == labels, values, scores)
 
 
-def sum_by_class(columns: Array, labels: Array, weights: Array) -> Array:
-    """Column y of the result is the weighted sum of the columns labelled y: (K, n) gives (K, K)."""
-    if isinstance(columns, np.ndarray) and len(columns) > 128:
+def sum_by_class(columns: Array, labels: Array, weights: Array, n_classes: int) -> Array:
+    """Column y of the result is the weighted sum of the columns labelled y: (m, n) gives (m, K)."""
+    shape = n_classes, columns.shape[1]
+    if isinstance(columns, np.ndarray) and n_classes > 128:
         from scipy.sparse import csc_array
 
-        members = csc_array((weights, labels, np.arange(len(labels) + 1)), shape=columns.shape)
-        return (members @ columns.T).T
-    return columns @ put_(namespace(columns).zeros_like(columns), labels, weights).T
+        return (csc_array((weights, labels, np.arange(len(labels) + 1)), shape=shape) @ columns.T).T
+    members = namespace(columns).zeros(shape, dtype=columns.dtype, device=columns.device)
+    return backward(put_(members, labels, weights), columns.T).T
 
 
 def _tile_height(X: Array, n_classes: int) -> int:
@@ -122,15 +128,23 @@ def _tile_height(X: Array, n_classes: int) -> int:
     return height if height < len(X) else 0
 
 
+def _opposite(pair: Array) -> bool:
+    """Whether these are two NumPy rows, one the other's negative, as two classes' are. One then tells all."""
+    return pair.shape[0] == 2 and isinstance(pair, np.ndarray) and np.array_equal(pair[0], -pair[1])
+
+
 def forward(X: Array, columns: Array) -> Array:
     """Class-major scores (K, n) from rows (n, d) and contiguous weights (d, K)."""
-    if columns.shape[1] == 2 and isinstance(X, np.ndarray):  # Products with a vector need no repacking.
-        return np.stack([X @ column for column in columns.T.copy()])
-    height = _tile_height(X, columns.shape[1])
+    n_classes = columns.shape[1]
+    if _opposite(columns.T):
+        return np.stack([first := np.dot(X, columns[:, 0].copy()), -first])
+    if n_classes > _LONG_ROW and isinstance(X, np.ndarray):
+        return (X @ columns).T
+    height = _tile_height(X, n_classes)
     if not height:
-        return transposed(X @ columns) if columns.shape[1] <= 32 else columns.T @ X.T
+        return transposed(X @ columns) if n_classes <= 32 else columns.T @ X.T
     tiled = len(X) // height * height
-    scores = np.empty((columns.shape[1], len(X)), X.dtype)
+    scores = np.empty((n_classes, len(X)), X.dtype)
     scores[:, :tiled] = (X[:tiled].reshape(-1, height, X.shape[1]) @ columns).reshape(tiled, -1).T
     scores[:, tiled:] = (X[tiled:] @ columns).T
     return scores
@@ -138,14 +152,22 @@ def forward(X: Array, columns: Array) -> Array:
 
 def backward(values: Array, X: Array) -> Array:
     """The product of class-major values (K, n) and rows (n, d)."""
-    if values.shape[0] == 2 and isinstance(X, np.ndarray):
-        return np.stack([row @ X for row in values])
+    if _opposite(values):  # Unlike `@`, `dot` lets other threads run however short its result is.
+        return np.stack([first := np.dot(values[0], X), -first])
     height = _tile_height(X, values.shape[0])
     if not height:
         return values @ X
     tiled = len(X) // height * height
     tiles = values[:, :tiled].reshape(len(values), -1, height).transpose(1, 0, 2)
     return (tiles @ X[:tiled].reshape(-1, height, X.shape[1])).sum(axis=0) + values[:, tiled:] @ X[tiled:]
+
+
+def less_class_mean(values: Array) -> Array:
+    """`values` less their mean over the last axis but one. Two classes come out as exact opposites."""
+    xp = namespace(values)
+    if values.shape[-2] == 2:
+        return (values - xp.flip(values, axis=-2)) / 2
+    return values - xp.sum(values, axis=-2, keepdims=True) / values.shape[-2]
 
 
 def inverse_cholesky(matrices: Array) -> Array:

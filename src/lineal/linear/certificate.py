@@ -15,8 +15,7 @@ from lineal.errors import LinealError
 from lineal.linear.arrays import Array, forward, like, namespace, transposed
 from lineal.linear.losses import Loss
 from lineal.linear.penalties import Penalty
-from lineal.linear.rows.blocks import Block, Rows
-from lineal.linear.targets import DualPoint
+from lineal.linear.rows.blocks import Block, DualPoint, Rows
 
 # The bound is lowered by this share of its terms, which is some hundreds of float64's rounding errors.
 _ROUNDING = 1e-13
@@ -54,11 +53,13 @@ def certify(
     *,
     proven: float = 0.0,
     origin: Array = None,
+    allowance: float = 0.0,
 ) -> Certificate:
     """Measure this very model on the rows, and bound the optimum by `duals`, which need not be feasible.
 
     `proven` is the bound of an earlier certificate for the same problem. With a bias, rows that lie far
-    from zero can be measured from an `origin`, which changes nothing but the rounding.
+    from zero can be measured from an `origin`, which changes nothing but the rounding. The `allowance` is
+    `Targets.balance`'s.
     """
     rows, loss, penalty = problem.rows, problem.loss, problem.penalty
     weights, bias = (
@@ -67,7 +68,7 @@ def certify(
     bias = bias if origin is None else bias + weights @ origin
     feasible = None
     if duals is not None and penalty.reg:
-        feasible = loss.repair(rows, partial(_in_float64, duals), problem.fit_intercept)
+        feasible = loss.repair(rows, duals, problem.fit_intercept, allowance)
     value, *dual_sums = rows.sum(partial(_sums, loss, transposed(weights), bias[:, None], origin, feasible))
     objective, bound = value + penalty.value(weights), proven if penalty.reg else math.nan
     if feasible is not None:
@@ -81,11 +82,6 @@ def certify(
             f"the conjugate of the loss {type(loss).__name__} does not match its values."
         )
     return Certificate(objective, bound)
-
-
-def _in_float64(duals: DualPoint, block: Block) -> Array:
-    values = duals(block)
-    return namespace(values).astype(values, block.weights.dtype, copy=False)
 
 
 def _sums(

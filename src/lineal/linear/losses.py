@@ -14,13 +14,13 @@ import numpy as np
 
 from lineal._support.checks import require_number
 from lineal.errors import DataError, LinealError
+from lineal.linear import balancing
 from lineal.linear.arrays import Array, cast, clip_, column_dot, exp_, like, namespace, pick, put_, total
-from lineal.linear.rows.blocks import Block, Rows
-from lineal.linear.targets import DualPoint, ManyLabels, OneClass, Targets
+from lineal.linear.rows.blocks import Block, DualPoint, Rows
+from lineal.linear.targets import ManyLabels, OneClass, Targets
 
-# Past this many classes, a matrix of flows between each two takes over 32 MB for each block of rows.
-_MOST_FLOW_CLASSES = 2048
-_SINKHORN_ROUNDS = 3
+# With more classes, softmax is balanced sooner from its rows than from a matrix of flows.
+_MOST_FLOW_CLASSES = 256
 
 
 @dataclass(frozen=True)
@@ -77,9 +77,13 @@ class Loss(ABC):
         """For a loss with corners, the form in which solvers can smooth them."""
         return None
 
-    def repair(self, rows: Rows, duals: DualPoint, with_bias: bool) -> DualPoint:
-        """Feasible dual variables near these. With a bias, their gradient in it must be zero."""
-        return self.targets.balance(rows, duals) if with_bias else duals
+    def repair(self, rows: Rows, duals: DualPoint, with_bias: bool, allowance: float) -> DualPoint:
+        """Feasible dual variables near these, in float64. With a bias, their gradient in it must be zero."""
+        return (
+            self.targets.balance(rows, duals, allowance)
+            if with_bias
+            else partial(balancing.in_float64, duals)
+        )
 
     def pull_back(self, duals: Array, X: Array, block: Block) -> tuple[Array, Array]:
         """The block's share of the gradient in the weights and in the bias, given its dual variables."""
@@ -170,59 +174,16 @@ class Softmax(Loss):
         probabilities = put_(duals, labels, clip_(1 - namespace(duals).sum(duals, axis=0), 0.0))
         return probabilities / 2, probabilities
 
-    def repair(self, rows: Rows, duals: DualPoint, with_bias: bool) -> DualPoint:
-        duals = partial(_within_simplex, duals)
+    def repair(self, rows: Rows, duals: DualPoint, with_bias: bool, allowance: float) -> DualPoint:
         if with_bias and rows.n_classes > _MOST_FLOW_CLASSES:
-            return _match_class_totals(rows, duals)
-        return super().repair(rows, duals, with_bias)
+            return balancing.by_rows(rows, duals, allowance, probabilities=True)
+        return super().repair(rows, partial(balancing.within_simplex, duals), with_bias, allowance)
 
     def multi_label(self) -> Loss:
         return Sigmoid()
 
     def smoothness(self, n_classes: int) -> float:
         return 0.5
-
-
-def _within_simplex(duals: DualPoint, block: Block) -> Array:
-    values = duals(block)
-    return values / clip_(namespace(values).sum(values, axis=0), 1.0)
-
-
-def _match_class_totals(rows: Rows, duals: DualPoint) -> DualPoint:
-    """Balance in memory linear in the classes: Sinkhorn's scaling, then the rounding of Altschuler, Weed and
-    Rigollet (2017), which takes probability from the classes that have too much and hands it to the others.
-    """
-    scaled, factors = duals, 1.0
-    for remaining in reversed(range(_SINKHORN_ROUNDS + 1)):
-        inflow, outflow = (part + 1e-300 for part in rows.sum(partial(_in_and_out, scaled)))
-        if remaining:
-            factors = factors * clip_(outflow / inflow, 0.5, 2.0) ** 0.5
-            scaled = partial(_reweighted, duals, factors)
-    deficit = clip_(outflow - inflow, 0.0)
-    return partial(_handed_over, scaled, clip_(1 - outflow / inflow, 0.0), deficit / (total(deficit) or 1.0))
-
-
-def _in_and_out(duals: DualPoint, block: Block) -> tuple[Array, Array]:
-    values = duals(block)
-    xp = namespace(values)
-    return values @ block.weights, put_(
-        xp.zeros_like(values), block.labels, xp.sum(values, axis=0)
-    ) @ block.weights
-
-
-def _reweighted(duals: DualPoint, factors: Array, block: Block) -> Array:
-    """The probabilities after `log(factors)` is added to the biases."""
-    values = duals(block)
-    xp = namespace(values)
-    own = clip_(1 - xp.sum(values, axis=0), 0.0) * xp.take(factors, block.labels)
-    values = values * factors[:, None]
-    values *= 1 / (xp.sum(values, axis=0) + own)
-    return values
-
-
-def _handed_over(duals: DualPoint, taken: Array, shares: Array, block: Block) -> Array:
-    values = duals(block)
-    return put_(values * (1 - taken[:, None]) + shares[:, None] * (taken @ values), block.labels, 0.0)
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,8 @@ from lineal.linear.arrays import Array, cast, dot, forward, like, namespace, to_
 from lineal.linear.certificate import Problem
 from lineal.linear.losses import Loss
 from lineal.linear.precondition.spectrum import Spectrum
-from lineal.linear.rows.blocks import Block
+from lineal.linear.rows.blocks import Block, DualPoint
 from lineal.linear.rows.devices import tensor_cores
-from lineal.linear.targets import DualPoint
 
 R = TypeVar("R")
 

@@ -5,16 +5,16 @@ margins, and the margins' dual variables back into a gradient in the scores. Arr
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar
 
-from lineal.linear.arrays import Array, cast, clip_, namespace, pick, put_, sum_by_class, total
-from lineal.linear.rows.blocks import Block, Rows
+from lineal.linear import balancing
+from lineal.linear.arrays import Array, cast, namespace, pick, put_
+from lineal.linear.rows.blocks import Block, DualPoint, Rows
 
-#: Gives the dual variables of any block of rows, (K, n), in an array that the caller must not change.
-DualPoint = Callable[[Block], Array]
+# Past this many classes, a matrix of flows between each two takes over 32 MB for each block of rows.
+_MOST_FLOW_CLASSES = 2048
 
 
 class Targets(ABC):
@@ -42,8 +42,11 @@ class Targets(ABC):
         """The whole Hessian from the same, as `Loss.couplings` gives it."""
 
     @abstractmethod
-    def balance(self, rows: Rows, duals: DualPoint) -> DualPoint:
-        """Scale dual variables down, as little as may be, until the gradient in the biases is zero."""
+    def balance(self, rows: Rows, duals: DualPoint, allowance: float) -> DualPoint:
+        """Dual variables near these, in float64, whose gradient in the biases is zero.
+
+        An imbalance as small as the `allowance` may be removed crudely.
+        """
 
 
 @dataclass(frozen=True)
@@ -68,41 +71,10 @@ class OneClass(Targets):
     def couplings(self, second: Array, labels: Array) -> tuple[Array, Array]:
         return put_(namespace(second).zeros_like(second), labels, 1.0), second
 
-    def balance(self, rows: Rows, duals: DualPoint) -> DualPoint:
-        (flows,) = rows.sum(partial(_flows, duals))
-        return partial(_scaled_by_class, duals, balance_flows(flows))
-
-
-def _flows(duals: DualPoint, block: Block) -> tuple[Array]:
-    """Entry (j, y): the weighted dual variables on class j of the rows of class y."""
-    return (sum_by_class(duals(block), block.labels, block.weights),)
-
-
-def _scaled_by_class(duals: DualPoint, factors: Array, block: Block) -> Array:
-    return duals(block) * namespace(factors).take(factors, block.labels, axis=1)
-
-
-def balance_flows(flows: Array) -> Array:
-    """Factors in [0, 1], as near 1 as may be, that make each row of `flows` sum to the same as its column.
-
-    The nearest such factors are `1 - clip(p_j - p_y, 0, 1)` for potentials p, which Newton's method finds.
-    """
-    xp = namespace(flows)
-    identity = xp.eye(flows.shape[0], dtype=flows.dtype, device=flows.device)
-    through = xp.sum(flows, axis=0) + xp.sum(flows, axis=1) + 1e-300
-    potential = xp.zeros_like(through)
-    for _ in range(30):
-        rise = potential[:, None] - potential
-        factors = clip_(1 - rise, 0.0, 1.0)
-        kept = flows * factors
-        surplus = xp.sum(kept, axis=1) - xp.sum(kept, axis=0)
-        if total(abs(surplus)) <= 1e-14 * total(through):
-            return factors
-        links = flows * cast((rise >= 0) & (rise < 1), flows.dtype)
-        links = links + links.T
-        potential += xp.linalg.solve(identity * (xp.sum(links, axis=1) + 1e-9 * through) - links, surplus)
-    # Equal flows both ways between each two classes are balanced too, though further from optimal.
-    return xp.minimum(flows, flows.T) / clip_(flows + 0, 1e-300)
+    def balance(self, rows: Rows, duals: DualPoint, allowance: float) -> DualPoint:
+        if rows.n_classes > _MOST_FLOW_CLASSES:
+            return balancing.by_rows(rows, duals, allowance)
+        return balancing.by_matrix(rows, duals)
 
 
 @dataclass(frozen=True)
@@ -130,7 +102,8 @@ class ManyLabels(Targets):
         xp, zeros = namespace(second), namespace(second).zeros_like(second[:1, :])
         return xp.concat([xp.zeros_like(second), zeros + 1]), xp.concat([second, zeros])
 
-    def balance(self, rows: Rows, duals: DualPoint) -> DualPoint:
+    def balance(self, rows: Rows, duals: DualPoint, allowance: float) -> DualPoint:
+        duals = partial(balancing.in_float64, duals)
         absent, present = rows.sum(partial(_sums_by_side, duals))
         least = namespace(absent).minimum(absent, present)
         return partial(_scaled_by_side, duals, *(least / (side + 1e-300) for side in (absent, present)))

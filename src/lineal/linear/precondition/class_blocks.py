@@ -12,7 +12,16 @@ from typing import Protocol
 import numpy as np
 
 from lineal._support.parallel import map_blocks, slices
-from lineal.linear.arrays import Array, cast, column_dot, inverse_cholesky, like, namespace, to_numpy
+from lineal.linear.arrays import (
+    Array,
+    cast,
+    column_dot,
+    inverse_cholesky,
+    less_class_mean,
+    like,
+    namespace,
+    to_numpy,
+)
 from lineal.linear.objective import Iterate, Scorer
 from lineal.linear.precondition.cost_model import Plan
 from lineal.linear.precondition.sampling import sample_rows
@@ -134,7 +143,7 @@ class ClassBlocks:
                 self._inverses[part, ...] = self._invert(sample, self._diagonal[part, :], shrinkage[part, :])
 
         size = max(sampled.places.shape[1] * axes.rank, depth**2)
-        parts = slices(point.shape[0], (2**23 * memory_factor(point) if on_gpu(point) else 2**19) // size)
+        parts = slices(point.shape[0], (2**23 * memory_factor(point) if on_gpu(point) else 2**21) // size)
         list(map_blocks(invert, parts, point))
 
     def _invert(self, sample: Array, diagonal: Array, shrinkage: Array) -> Array:
@@ -182,8 +191,7 @@ class ClassBlocks:
     def solve(self, vectors: Array) -> Array:
         xp, scale = self._xp, self._axes.scale
         if self._shift_invariant:  # Only the ridge resists a move of all classes alike.
-            common = xp.mean(vectors, axis=1, keepdims=True)
-            vectors = vectors - common
+            given, vectors = vectors, less_class_mean(vectors)
         solved = xp.zeros_like(vectors)
         if self._fit_intercept:
             weights = self._solve_covariance(vectors[..., :-1] / scale - vectors[..., -1:] * self._means)
@@ -194,7 +202,7 @@ class ClassBlocks:
             weights -= (xp.vecdot(weights, self._means) / resistance)[..., None] * self._solved_means
         solved[..., :-1] = weights / scale
         if self._shift_invariant:
-            solved -= xp.mean(solved, axis=1, keepdims=True)
+            solved = less_class_mean(solved)
             if self._sparse:
-                solved[..., :-1] += common[..., :-1] / self.rho
+                solved[..., :-1] += xp.mean(given[..., :-1], axis=1, keepdims=True) / self.rho
         return solved

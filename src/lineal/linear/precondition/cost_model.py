@@ -8,6 +8,7 @@ of OpenBLAS on one x86 core. Beside the products, they stand for memory traffic 
 
 from dataclasses import dataclass
 
+from lineal.linear.arrays import Array, namespace
 from lineal.linear.objective import Objective
 from lineal.linear.rows.blocks import Rows
 from lineal.linear.rows.devices import memory_factor
@@ -18,7 +19,7 @@ _OVERHEAD = 2e7
 # Below this many rows, costs are all overhead. Ignoring the count makes weights act exactly like repeats.
 _LEAST_ROWS = 64
 # What the axes and the blocks may each cost: so many passes at first, and later such a share of them all.
-_AXES_PASSES, _AXES_SHARE = 8, 0.45
+_AXES_PASSES, _AXES_SHARE = 6, 0.45
 _BLOCK_PASSES, _BLOCK_SHARE = 5, 0.35
 
 
@@ -43,8 +44,8 @@ def _ladder(top: int) -> list[int]:
 
 
 class CostModel:
-    def __init__(self, objective: Objective, itemsize: int) -> None:
-        rows = objective.rows
+    def __init__(self, objective: Objective, point: Array) -> None:
+        rows, itemsize = objective.rows, namespace(point).finfo(point.dtype).bits // 8
         self._objective, self._spectrum, self.one_pass = objective, objective.spectrum, pass_cost(rows)
         self._n, self._d, self._classes = max(rows.shape[0], _LEAST_ROWS), rows.shape[1], rows.n_classes
         self._block_values, self._sample_values = (

@@ -59,6 +59,17 @@ def require_finite(rows: Rows) -> None:
     list(rows.map(_check_block))
 
 
+def draw_rows(weights: np.ndarray, size: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """At most `size` rows, spread evenly over the weights, and the share of them that each stands for."""
+    chosen = np.flatnonzero(weights)
+    if len(chosen) <= size:
+        return chosen, weights[chosen]
+    marks = (np.arange(size) + np.random.default_rng(seed).random(size)) / size
+    drawn = np.searchsorted(np.cumsum(weights), marks).clip(max=len(weights) - 1)
+    chosen, counts = np.unique(drawn, return_counts=True)
+    return chosen, counts / size
+
+
 class Spectrum:
     def __init__(self, rows: Rows, centred: bool, seed: int, n_fits: int = 1) -> None:
         xp = namespace(rows.template)
@@ -87,15 +98,7 @@ class Spectrum:
 
     def _sample(self, size: int, dtype: Any) -> Array:
         """Centred rows, scaled so that their Gram matrix estimates the covariance."""
-        weights = self.rows.weights
-        chosen = np.flatnonzero(weights)
-        if len(chosen) > size:
-            marks = (np.arange(size) + np.random.default_rng(self.seed).random(size)) / size
-            drawn = np.searchsorted(np.cumsum(weights), marks).clip(max=len(weights) - 1)
-            chosen, counts = np.unique(drawn, return_counts=True)
-            shares = counts / size
-        else:
-            shares = weights[chosen]
+        chosen, shares = draw_rows(self.rows.weights, size, self.seed)
         sample = cast(self.rows.take(chosen), dtype)
         sample -= cast(self.mean, dtype)
         sample *= like(np.sqrt(shares)[:, None], sample)
@@ -110,7 +113,7 @@ class Spectrum:
 
     def sample_size(self, rank: int) -> int:
         n, d = self.rows.shape
-        return min(n, max(min(max(8 * rank, 256), _SAMPLE_BYTES // (4 * d)), 2 * rank))
+        return min(n, max(min(max(16 * rank, 256), _SAMPLE_BYTES // (4 * d)), 2 * rank))
 
     def axes(self, rank: int, standardised: bool, dtype: Any) -> Axes:
         """The leading principal axes, of the features as they are or in units of their spread."""
@@ -129,7 +132,10 @@ class Spectrum:
             scale = xp.full_like(variance, float(xp.mean(variance)) ** 0.5)
         sample /= cast(scale, dtype)
         variance = cast(variance / (scale * scale), dtype)
-        parts = [sample[part, :] for part in slices(sample.shape[0], max(256, sample.shape[0] // 4))]
+        parts = [
+            sample[part, :]
+            for part in slices(sample.shape[0], max(2**26 // (rank * sample.shape[1]), sample.shape[0] // 4))
+        ]
         span = None if rank == sample.shape[1] else self._leading_span(parts, rank)
         (gram,) = add_up(map_blocks(partial(_gram, span), parts, sample))
         values, vectors = xp.linalg.eigh(gram)

@@ -18,6 +18,8 @@ from lineal.linear.rows.devices import memory_factor, on_gpu
 R = TypeVar("R")
 
 _CONVERTED_BYTES = 200 * 2**20
+# A product of more multiply-adds than this repays a second thread.
+_SHARED_PRODUCT = 2**25
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,10 @@ class Block:
     def pull_back(per_score: Array, X: Array) -> tuple[Array, Array]:
         """Derivatives in the scores, (K, n), to derivatives in the weights and in the bias."""
         return backward(per_score, X), namespace(X).sum(per_score, axis=1)
+
+
+#: Gives the dual variables of any block of rows, (K, n), in an array that the caller must not change.
+DualPoint = Callable[[Block], Array]
 
 
 class Rows(ABC):
@@ -104,7 +110,7 @@ class Rows(ABC):
         """Add up each of the function's results over the blocks, in float64 and in a fixed order."""
         return add_up(self.map(function))
 
-    def gathered(self, function: Callable[[Block], Array]) -> Callable[[Block], Array]:
+    def gathered(self, function: Callable[[Block], Array]) -> DualPoint:
         """The function's (K, n) values, stored for any blocks of these rows, whatever their features."""
         return partial(_columns_of, namespace(self.template).concat(list(self.map(function)), axis=1))
 
@@ -135,8 +141,9 @@ def block_height(X: Array, n_classes: int) -> int:
     """On a processor, a block and its scores fit in a core's cache; on a GPU, they fill its many cores."""
     if on_gpu(X):
         return max(2**23 * memory_factor(X) // max(n_classes, X.shape[1]), 1)
-    by_cache = min(2**21 // X.shape[1], 2**18 // n_classes)
-    return max(by_cache, min(8 * n_classes, 2 * X.shape[1], 1024), 32)
+    n, d = X.shape
+    height = max(min(2**21 // d, 2**18 // n_classes), min(8 * n_classes, 2 * d, 1024), 32)
+    return min(height, -(-n // 2)) if n * d * n_classes > _SHARED_PRODUCT else height
 
 
 class ArrayRows(Rows):

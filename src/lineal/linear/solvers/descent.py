@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lineal.linear.arrays import Array, cast, dot, namespace
+from lineal.linear.arrays import Array, cast, dot, less_class_mean, namespace
 from lineal.linear.objective import Iterate, Objective
 from lineal.linear.precondition.class_blocks import ClassBlocks, Isotropic, Preconditioner
 from lineal.linear.precondition.cost_model import CostModel, Plan
@@ -14,8 +14,6 @@ from lineal.linear.solvers.admm import Admm
 from lineal.linear.solvers.lbfgs import LbfgsHistory
 from lineal.linear.solvers.stopping import Goal
 
-# Below this gap, float32's seven digits no longer suffice.
-_FLOAT32_TOL = 1e-5
 # Steps without progress after which the precision is blamed, in float32 and in TF32.
 _PATIENCE, _TF32_PATIENCE = 30, 5
 # A gain, as a share of the objective, that TF32 passes can no longer be trusted to find.
@@ -46,8 +44,6 @@ class Descent:
         self._xp, self._goal = namespace(start), goal
         #: The cost so far, in the cost model's operations.
         self.spent, self.steps = 0.0, 0
-        if goal.tol < _FLOAT32_TOL or not 1e-12 < objective.spectrum.total_variance < 1e12:
-            start = cast(start, self._xp.float64)
         objective = objective.caching()
         self._begin(objective, start)
         # A warm start that is worse than no weights at all may be arbitrarily far from the optimum.
@@ -55,9 +51,8 @@ class Descent:
             self._begin(objective, cast(objective.zeros(), start.dtype))
 
     def _begin(self, objective: Objective, start: Array) -> None:
-        limits = self._xp.finfo(start.dtype)
-        self._eps = float(limits.eps)
-        self._costs = CostModel(objective, limits.bits // 8)
+        self._eps = float(self._xp.finfo(start.dtype).eps)
+        self._costs = CostModel(objective, start)
         self._history = LbfgsHistory(start)
         self._admm = Admm(objective.penalty) if objective.penalty.absolute else None
         self._preconditioner: Preconditioner | None = None
@@ -160,7 +155,7 @@ class Descent:
         direction = -self._history.solve(self._preconditioner, gradient)
         if self.at.objective.loss.targets.shift_invariant:
             # The optimal weights sum to zero over the classes, and no step repairs a sum that rounding moved.
-            direction -= self._xp.mean(direction, axis=0)
+            direction = less_class_mean(direction)
         return direction, dot(gradient, direction)
 
     def _line_search(self, attempts: int = 12) -> bool:

@@ -11,9 +11,9 @@ from lineal.errors import LinealError
 from lineal.linear.arrays import Array, backward, cast, forward, like, namespace, to_numpy, total, transposed
 from lineal.linear.objective import Iterate, Objective
 from lineal.linear.precondition.cost_model import pass_cost
+from lineal.linear.rows.blocks import DualPoint
 from lineal.linear.solvers import driver
 from lineal.linear.solvers.stopping import Goal, History, Proof, Solution, prove
-from lineal.linear.targets import DualPoint
 
 # Tightening the bound may always spend about a tenth of a second, and needs at least so many iterations.
 _FREE_COST, _LEAST_ITERATIONS = 1e10, 10

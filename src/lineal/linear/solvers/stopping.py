@@ -10,10 +10,12 @@ import numpy as np
 from lineal.linear.arrays import Array, to_numpy
 from lineal.linear.certificate import Certificate, certify
 from lineal.linear.objective import Iterate, Objective
-from lineal.linear.targets import DualPoint
+from lineal.linear.rows.blocks import DualPoint
 
 # The share of the tolerance that rounding the model to float32 may use up.
 _ROUNDING_SHARE = 0.1
+# An imbalance of this share of the tolerance, removed crudely, costs the bound about a tenth of it.
+_IMBALANCE_SHARE = 0.01
 # After a failed proof, the estimate is distrusted by the factor that it was out, up to this much more.
 _MOST_CAUTION = 4.0
 _CAUTION_DECAY = 0.9
@@ -76,7 +78,9 @@ def prove(
     dtype: Any
     for dtype in dict.fromkeys([to_numpy(objective.rows.template).dtype, np.dtype(np.float64)]):
         model = objective.coefficients(point, dtype)
-        certificate = certify(objective, *model, duals, proven=proven, origin=origin)
+        certificate = certify(
+            objective, *model, duals, proven=proven, origin=origin, allowance=_IMBALANCE_SHARE * tol * value
+        )
         if certificate.gap <= tol or certificate.objective <= value * (1 + _ROUNDING_SHARE * tol):
             break
         duals, proven = None, certificate.bound

@@ -13,10 +13,9 @@ import numpy as np
 from lineal.linear.arrays import Array, cast, like, namespace, to_numpy
 from lineal.linear.objective import Iterate, Objective, Scorer
 from lineal.linear.precondition.spectrum import Spectrum
-from lineal.linear.rows.blocks import ArrayRows, Block
+from lineal.linear.rows.blocks import ArrayRows, Block, DualPoint
 from lineal.linear.solvers import driver
 from lineal.linear.solvers.stopping import Goal, History, Solution, prove
-from lineal.linear.targets import DualPoint
 
 _LEAST_SIZE = 64
 # Past this share of the features, a working set saves less than its rounds cost.
