@@ -42,7 +42,6 @@ class Descent:
 
     def __init__(self, objective: Objective, start: Array, goal: Goal) -> None:
         self._xp, self._goal = namespace(start), goal
-        #: The cost so far, in the cost model's operations.
         self.spent, self.steps = 0.0, 0
         objective = objective.caching()
         self._begin(objective, start)

@@ -1,19 +1,20 @@
 """The default solver's loop: step until the stopping rule is met."""
 
 import math
+from collections.abc import Callable
 
 from lineal import progress
 from lineal.linear.arrays import Array, cast, namespace
-from lineal.linear.objective import Objective
-from lineal.linear.solvers import discriminant, interior_point
+from lineal.linear.objective import Iterate, Objective
+from lineal.linear.solvers import discriminant, interior_point, splitting
 from lineal.linear.solvers.augmented_lagrangian import MethodOfMultipliers
 from lineal.linear.solvers.descent import Descent
 from lineal.linear.solvers.stopping import Goal, History, Method, Solution, StoppingRule
 
 # Below this gap, float32's seven digits no longer suffice.
 _FLOAT32_TOL = 1e-5
-# Descent gives way to the interior-point method, where that applies, after spending this share of what it
-# would cost, or after this many steps. Trying it first then wastes a bounded share of the time.
+# A method gives way to the next after spending this share of what that would cost, and descent also after so
+# many steps. Trying it first then wastes a bounded share of the time.
 _HAND_OVER_SHARE = 0.5
 _HAND_OVER_STEPS = 2000
 
@@ -28,17 +29,28 @@ def solve(objective: Objective, start: Array, goal: Goal, history: History | Non
         start = discriminant.first_step(objective, start)
     descent = (MethodOfMultipliers if objective.loss.box else Descent)(objective, start, goal)
     method: Method = descent
-    fallback_cost = interior_point.cost(objective) if goal.interior_point else math.inf
+    fallbacks = _fallbacks(objective, goal)
     with progress.task("Fitting") as advance:
         while not rule.is_met(method):
-            overdue = descent.spent >= _HAND_OVER_SHARE * fallback_cost or descent.steps >= _HAND_OVER_STEPS
-            can_hand_over = fallback_cost < math.inf
-            if (can_hand_over and overdue) or not method.step():
-                if can_hand_over:
-                    method, fallback_cost = interior_point.InteriorPoint(descent.at, goal.tol), math.inf
+            overdue = fallbacks and (
+                method.spent >= _HAND_OVER_SHARE * fallbacks[0][0]
+                or (method is descent and descent.steps >= _HAND_OVER_STEPS)
+            )
+            if overdue or not method.step():
+                if fallbacks:
+                    method = fallbacks.pop(0)[1](descent.at, goal.tol)
                 elif method is not descent:
                     method = descent
                 else:
                     break
             advance(1)
     return rule.solution(method)
+
+
+def _fallbacks(objective: Objective, goal: Goal) -> list[tuple[float, Callable[[Iterate, float], Method]]]:
+    """The other methods that apply, each with what it would cost, cheapest first."""
+    methods = [
+        (splitting.cost(objective), splitting.Splitting),
+        (interior_point.cost(objective) if goal.interior_point else math.inf, interior_point.InteriorPoint),
+    ]
+    return sorted((method for method in methods if method[0] < math.inf), key=lambda method: method[0])

@@ -90,6 +90,9 @@ class InteriorPoint:
     The proof comes first because rounding spoils the dual variables under very low barriers.
     """
 
+    #: It has its own limit on steps.
+    spent = 0.0
+
     def __init__(self, start: Iterate, tol: float) -> None:
         objective, rows = start.objective, start.objective.rows
         self._objective, self._tol = replace(objective, smoothing=Smoothing(), tf32=False), tol

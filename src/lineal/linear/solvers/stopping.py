@@ -115,6 +115,8 @@ class Method(Protocol):
 
     #: The latest iterate, which gives the dual variables.
     at: Iterate
+    #: Its cost so far, in the cost model's operations, for which it may have to give way to another.
+    spent: float
 
     @property
     def answer(self) -> Iterate:
