@@ -11,8 +11,10 @@ from sklearn.exceptions import ConvergenceWarning
 
 from lineal import LinealError, LinearClassifier, losses
 from lineal.linear import losses as loss_module
-from lineal.linear.balancing import balance_flows
-from lineal.linear.solvers import interior_point
+from lineal.linear import targets
+from lineal.linear.balancing import balance_flows, by_rows
+from lineal.linear.rows.blocks import ArrayRows
+from lineal.linear.solvers import interior_point, splitting
 
 PROBLEMS = {
     "well-conditioned": (*make_problem(90, 6, 3), None),
@@ -44,11 +46,22 @@ def test_the_gap_is_never_below_the_true_error(loss, penalty, problem, fit_inter
         assert fit_intercept or not model.intercept_.any()
 
 
+@pytest.fixture(params=["descent", "splitting", "interior point"])
+def one_method(request, monkeypatch):
+    """Descent hands over at once, where this method applies, and to no other."""
+    usual = splitting.cost
+    chosen = {"splitting": splitting, "interior point": interior_point}.get(request.param)
+    for module in (splitting, interior_point):
+        monkeypatch.setattr(module, "cost", lambda objective: np.inf)
+    if chosen:
+        monkeypatch.setattr(
+            chosen, "cost", lambda o: np.inf if chosen is splitting and usual(o) == np.inf else 0
+        )
+
+
 @pytest.mark.parametrize("penalty", PENALTIES)
 @pytest.mark.parametrize("loss", LOSSES)
-@pytest.mark.parametrize("newton_cost", [0, np.inf], ids=["Newton alone", "descent alone"])
-def test_each_method_reaches_the_optimum_by_itself(monkeypatch, loss, penalty, newton_cost):
-    monkeypatch.setattr(interior_point, "cost", lambda objective: newton_cost)
+def test_each_method_reaches_the_optimum_by_itself(one_method, loss, penalty):
     X, y = make_problem(120, 12, 3, decades=0.3, separation=0.4)
     model = LinearClassifier(loss, penalty, reg=3e-2).fit(X, y)
     assert -1e-6 <= 1 - optimum(X, y, loss, penalty, reg=3e-2) / model.objective_ <= model.gap_ + 1e-9
@@ -149,22 +162,48 @@ def test_the_margin_is_a_parameter(name, kind, margin):
     )
 
 
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("loss", LOSSES)
+def test_each_method_leaves_out_a_class_of_no_weight(one_method, loss, fit_intercept):
+    X, y = make_problem(60, 4, 4)
+    model = LinearClassifier(loss, "l1", 1e-2, fit_intercept=fit_intercept).fit(X, y, y != 1)
+    assert_honest(model, X, y, y != 1, loss=loss, penalty="l1", reg=1e-2)
+
+
+@pytest.fixture
+def no_matrix_of_flows(monkeypatch):
+    for module in (loss_module, targets):
+        monkeypatch.setattr(module, "_MOST_FLOW_CLASSES", 0)
+
+
 @pytest.mark.parametrize("max_iter", [1, 4, None])
-def test_many_classes_are_balanced_without_a_matrix_of_flows(monkeypatch, max_iter):
-    monkeypatch.setattr(loss_module, "_MOST_FLOW_CLASSES", 0)
+@pytest.mark.parametrize("loss", LOSSES)
+def test_many_classes_are_balanced_without_a_matrix_of_flows(no_matrix_of_flows, loss, max_iter):
     X, y = make_problem(120, 4, 12)
-    weights = 1.0 + 9 * (y < 3)
+    weights = (1.0 + 9 * (y < 3)) * (y != 5)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore" if max_iter else "error", ConvergenceWarning)
-        model = LinearClassifier(reg=1e-2, max_iter=max_iter).fit(X, y, weights)
-    assert 1 - optimum(X, y, reg=1e-2, weights=weights) / model.objective_ <= model.gap_ < 1
+        model = LinearClassifier(loss, reg=1e-2, max_iter=max_iter).fit(X, y, weights)
+    assert 1 - optimum(X, y, loss, reg=1e-2, weights=weights) / model.objective_ <= model.gap_ <= 1
 
 
-@pytest.mark.parametrize("newton_cost", [0, np.inf], ids=["Newton alone", "descent alone"])
+@given(st.integers(2, 7), st.booleans(), st.sampled_from([0.0, 1e-3, 1.0]), st.integers(0, 10**6))
+def test_any_dual_variables_are_made_feasible_from_the_rows(n_classes, probabilities, allowance, seed):
+    rng = np.random.default_rng(seed)
+    y, duals = np.arange(20) % n_classes, rng.random((n_classes, 20)) ** rng.choice([0, 1, 30])
+    duals[y, np.arange(20)] = 0
+    duals /= duals.sum(axis=0).clip(1) if probabilities else 1
+    rows = ArrayRows(np.zeros((20, 1)), y, rng.exponential(size=20), n_classes)
+    (feasible,) = rows.map(by_rows(rows, lambda block: duals.astype(np.float32), allowance, probabilities))
+    assert feasible.min() >= 0 and not feasible[y, np.arange(20)].any()
+    assert (feasible.sum(axis=0) if probabilities else feasible).max() <= 1 + 1e-14
+    outflow = np.bincount(y, rows.weights * feasible.sum(axis=0))
+    np.testing.assert_allclose(feasible @ rows.weights, outflow, rtol=0, atol=1e-14)
+
+
 @pytest.mark.parametrize("penalty", PENALTIES)
 @pytest.mark.parametrize("loss", LOSSES)
-def test_independent_labels_are_one_certified_solve(monkeypatch, loss, penalty, newton_cost):
-    monkeypatch.setattr(interior_point, "cost", lambda objective: newton_cost)
+def test_independent_labels_are_one_certified_solve(one_method, loss, penalty):
     rng = np.random.default_rng(0)
     X = (rng.standard_normal((90, 6)) + 3).astype(np.float32)
     y = ((X - 3) @ rng.standard_normal((6, 4)) + rng.standard_normal((90, 4)) > [0, 1, 2, 4]).astype(int)

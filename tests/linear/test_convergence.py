@@ -1,12 +1,17 @@
 """How many iterations each regime takes, and that no start or earlier work holds a fit back."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from oracle import LOSSES, PENALTIES, make_problem
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import threadpool_limits
 
 from lineal import LinearClassifier
 from lineal.linear.examples import Examples
-from lineal.linear.solvers import interior_point
+from lineal.linear.solvers import interior_point, splitting
 from lineal.linear.solvers.stopping import Goal
 
 
@@ -39,13 +44,41 @@ REGIMES = {
 
 @pytest.fixture
 def descent_alone(monkeypatch):
-    monkeypatch.setattr(interior_point, "cost", lambda objective: np.inf)
+    for module in (interior_point, splitting):
+        monkeypatch.setattr(module, "cost", lambda objective: np.inf)
 
 
 @pytest.mark.parametrize("regime", REGIMES)
 def test_iterations_stay_under_a_ceiling(descent_alone, regime):
     make, settings, ceiling = REGIMES[regime]
     assert LinearClassifier(max_iter=ceiling, **settings).fit(*make()).n_iter_ < ceiling
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_features_of_low_rank_under_l1_are_certified(loss):
+    """There are too many weights for the interior-point method, and descent alone ends at max_iter."""
+    X, y = make_problem(150, 5, 30, separation=0.3)
+    X = (X @ np.random.default_rng(0).standard_normal((5, 166))).astype(np.float32)
+    assert LinearClassifier(loss, "l1", 1e-5, max_iter=150).fit(X, y).n_iter_ < 150
+
+
+def test_the_first_step_is_linear_discriminant_analysis():
+    X, y = make_problem(250, 8, 4, decades=1)
+    with pytest.warns(ConvergenceWarning):
+        ours = LinearClassifier(reg=1e-9, max_iter=1).fit(X, y).coef_
+    theirs = LinearDiscriminantAnalysis(solver="lsqr").fit(X, y).coef_
+    theirs -= theirs.mean(axis=0)
+    np.testing.assert_allclose(ours / np.linalg.norm(ours), theirs / np.linalg.norm(theirs), atol=1e-4)
+
+
+def test_memory_is_linear_in_the_classes():
+    X, y = make_problem(6000, 8, 3000, separation=3)
+    tracemalloc.start()
+    with threadpool_limits(2):
+        LinearClassifier(reg=1e-1, tol=0.1).fit(X.astype(np.float32), y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 4 * len(X) * 3000 + 8 * 3000**2  # The dual variables, and less than one matrix of flows.
 
 
 def path_on(X, y, weights=None, **settings):

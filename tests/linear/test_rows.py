@@ -13,7 +13,7 @@ from lineal import LinearClassifier, LinearClassifierCV
 from lineal._support import out_of_core
 from lineal.linear import arrays
 from lineal.linear.rows import blocks as rows
-from lineal.linear.solvers import interior_point
+from lineal.linear.solvers import interior_point, splitting
 
 SETTINGS = [
     {},
@@ -50,14 +50,28 @@ def test_other_array_libraries(small_blocks, convert, settings):
 
 
 @pytest.mark.parametrize("convert", [as_tensor, as_strict])
-def test_cross_validation_and_newton_in_other_array_libraries(monkeypatch, blobs, convert):
+def test_cross_validation_in_other_array_libraries(blobs, convert):
     X, y = blobs
     ours, expected = (LinearClassifierCV(tol=1e-8).fit(rows, y) for rows in (convert(X), X))
     assert ours.reg_ == expected.reg_
     np.testing.assert_allclose(ours.cv_results_["mean_loss"], expected.cv_results_["mean_loss"], rtol=1e-2)
-    monkeypatch.setattr(interior_point, "cost", lambda objective: 0)
+
+
+@pytest.mark.parametrize("convert", [as_tensor, as_strict])
+@pytest.mark.parametrize("method", [interior_point, splitting], ids=["interior point", "splitting"])
+def test_the_fallbacks_in_other_array_libraries(monkeypatch, blobs, convert, method):
+    X, y = blobs
+    expected = LinearClassifier("hinge", "l1").fit(X, y)
+    monkeypatch.setattr(method, "cost", lambda objective: 0)
     model = LinearClassifier("hinge", "l1").fit(convert(X), y)
-    assert model.objective_ == pytest.approx(LinearClassifier("hinge", "l1").fit(X, y).objective_, rel=1e-3)
+    assert model.objective_ == pytest.approx(expected.objective_, rel=1e-3)
+
+
+@pytest.mark.parametrize("convert", [as_tensor, as_strict])
+def test_hundreds_of_classes_are_balanced_in_other_array_libraries(convert):
+    X, y = make_problem(900, 6, 300)
+    expected, model = (LinearClassifier(reg=1e-2).fit(rows, y) for rows in (X, convert(X)))
+    assert model.objective_ == pytest.approx(expected.objective_, rel=1e-4)
 
 
 @pytest.mark.parametrize("convert", [as_tensor, as_strict])

@@ -112,10 +112,10 @@ class Rows(ABC):
 
     def gathered(self, function: Callable[[Block], Array]) -> DualPoint:
         """The function's (K, n) values, stored for any blocks of these rows, whatever their features."""
-        return partial(_columns_of, namespace(self.template).concat(list(self.map(function)), axis=1))
+        return partial(columns_of, namespace(self.template).concat(list(self.map(function)), axis=1))
 
 
-def _columns_of(values: Array, block: Block) -> Array:
+def columns_of(values: Array, block: Block) -> Array:
     return values[:, block.start : block.start + block.X.shape[0]]
 
 

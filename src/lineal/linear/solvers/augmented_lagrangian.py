@@ -33,19 +33,15 @@ class AugmentedLagrangian(Smoothing):
     extra_margin: float
     has_multipliers = True
 
-    def duals(self, shortfalls: Array, multipliers: Array) -> Array:
-        box, width = self.box, self.width
-        duals = shortfalls + self.extra_margin
-        duals *= 1 / (width + box.softness)
-        if multipliers is not None:
-            duals += multipliers * (width / (width + box.softness)) if box.softness else multipliers
-        return clip_(duals, 0.0, box.cap)
-
     def evaluate(self, loss: Loss, scores: Array, block: Block) -> tuple[Terms, Array]:
         box, width = self.box, self.width
         shortfalls = loss.targets.margins_(scores, block.labels, box.margin)
-        multipliers = None if block.state is None else cast(block.state, shortfalls.dtype)
-        duals = loss.targets.mask_(self.duals(shortfalls, multipliers), block.labels)
+        duals = shortfalls + self.extra_margin
+        duals *= 1 / (width + box.softness)
+        multipliers = None if block.state is None else cast(block.state, duals.dtype)
+        if multipliers is not None:
+            duals += multipliers * (width / (width + box.softness)) if box.softness else multipliers
+        duals = loss.targets.mask_(clip_(duals, 0.0, box.cap), block.labels)
         moved = duals if multipliers is None else duals - multipliers
         drift = width / 2 * column_dot(moved, moved)
         sums, squares = namespace(duals).sum(duals, axis=0), column_dot(duals, duals)

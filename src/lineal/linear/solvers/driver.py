@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 from lineal import progress
 from lineal.linear.arrays import Array, cast, namespace
-from lineal.linear.objective import Iterate, Objective
+from lineal.linear.objective import Iterate, Objective, Smoothing
 from lineal.linear.solvers import discriminant, interior_point, splitting
 from lineal.linear.solvers.augmented_lagrangian import MethodOfMultipliers
 from lineal.linear.solvers.descent import Descent
@@ -18,6 +19,9 @@ _FLOAT32_TOL = 1e-5
 _HAND_OVER_SHARE = 0.5
 _HAND_OVER_STEPS = 2000
 
+#: What a method would cost, and how to start it from an iterate and a tolerance.
+Fallback = tuple[float, Callable[[Iterate, float], Method]]
+
 
 def solve(objective: Objective, start: Array, goal: Goal, history: History | None = None) -> Solution:
     """With a `history`, this goes on from an earlier solve, whose iterations count."""
@@ -27,7 +31,10 @@ def solve(objective: Objective, start: Array, goal: Goal, history: History | Non
     if discriminant.applies(objective, start):
         history.record(objective.value_at_zero())
         start = discriminant.first_step(objective, start)
-    descent = (MethodOfMultipliers if objective.loss.box else Descent)(objective, start, goal)
+    if objective.loss.box:
+        descent: Descent = MethodOfMultipliers(objective, start, goal)
+    else:
+        descent = Descent(replace(objective, smoothing=Smoothing()), start, goal)
     method: Method = descent
     fallbacks = _fallbacks(objective, goal)
     with progress.task("Fitting") as advance:
@@ -47,9 +54,9 @@ def solve(objective: Objective, start: Array, goal: Goal, history: History | Non
     return rule.solution(method)
 
 
-def _fallbacks(objective: Objective, goal: Goal) -> list[tuple[float, Callable[[Iterate, float], Method]]]:
-    """The other methods that apply, each with what it would cost, cheapest first."""
-    methods = [
+def _fallbacks(objective: Objective, goal: Goal) -> list[Fallback]:
+    """The other methods that apply, cheapest first."""
+    methods: list[Fallback] = [
         (splitting.cost(objective), splitting.Splitting),
         (interior_point.cost(objective) if goal.interior_point else math.inf, interior_point.InteriorPoint),
     ]
