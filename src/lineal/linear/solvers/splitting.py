@@ -17,7 +17,7 @@ from lineal.linear.arrays import Array, cast, column_dot, forward, like, to_nump
 from lineal.linear.losses import Loss
 from lineal.linear.objective import Iterate, Objective, Smoothing, Terms
 from lineal.linear.precondition.cost_model import pass_cost
-from lineal.linear.rows.blocks import ArrayRows, Block, columns_of
+from lineal.linear.rows.blocks import ArrayRows, Block, block_height, columns_of
 from lineal.linear.solvers.reflections import CorneredScores, SmoothScores, WeightSide, run_rounds
 
 _MOST_BYTES = 2**30
@@ -156,11 +156,10 @@ class Splitting:
         dtype = (
             np.float32 if (inverse.diagonal() * gram.diagonal()).max() < _FLOAT32_CONDITION else np.float64
         )
-        height = max(min(2**17 // len(duals), -(-len(rows) // 2)), 2**24 // self._point.size)
         kind = CorneredScores if self._box else SmoothScores
         parts = [
             kind(loss, Block(X[p], p.start, labels[..., p], shares[p], duals[:, p]), scores[:, p], rho, dtype)
-            for p in slices(len(rows), height)
+            for p in slices(len(rows), block_height(X, len(duals)))
         ]
         side = self._weight_side(weights_rho, dtype)
         change = run_rounds(rounds, parts, side, weights_rho / rho, pull / rho, inverse, dtype).astype(float)
