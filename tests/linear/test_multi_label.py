@@ -92,7 +92,9 @@ def test_mistakes_are_named(settings, change, message):
 
 def test_a_fold_whose_labels_never_vary_is_not_fitted(monkeypatch):
     solved, solve = [], driver.solve
-    monkeypatch.setattr(driver, "solve", lambda *given: solved.append(given[0].rows) or solve(*given))
+    monkeypatch.setattr(
+        driver, "solve", lambda *given, **more: solved.append(given[0].rows) or solve(*given, **more)
+    )
     LinearClassifierCV([1.0], [([0, 1], [2])]).fit(np.eye(3), [[0, 1], [0, 1], [1, 0]])
     assert [rows.shape[0] for rows in solved] == [3]
 

@@ -19,6 +19,8 @@ from lineal.linear.settings import Settings
 # About how many whole fits a search costs on all the folds, and on one of them.
 _FITS_IN_SEARCH, _FITS_IN_FOLD = 9, 3
 _COPIED_BYTES = 400 * 2**20
+# With so few classes, a smooth loss and l2, copying a fold costs more than its passes would save.
+_FEW_CLASSES = 32
 
 #: Learns from X, y and weights, and not from rows of no weight. Gives what it learned, and its transform.
 Preprocess = Callable[[Any, np.ndarray, np.ndarray], tuple[Any, Callable[[Any], np.ndarray]]]
@@ -106,10 +108,11 @@ class Examples:
             path = self._path(training, _FITS_IN_FOLD, copies + 1)[1]
             return path, path.objective.rows.reweighted(held)
         own, used = rows.reweighted(self.weighed(training)), np.flatnonzero(self.weighed(training))
-        if (
-            rows.in_memory
-            and copies * rows.shape[0] * rows.shape[1] * rows.template.itemsize <= _COPIED_BYTES
-        ):
+        quick = (
+            rows.n_classes <= _FEW_CLASSES and self.settings.penalty == "l2" and not self.settings.loss.box
+        )
+        values = copies * rows.shape[0] * rows.shape[1]
+        if rows.in_memory and not quick and values * rows.template.itemsize <= _COPIED_BYTES:
             # Every pass would read the rows of no weight for nothing.
             own = ArrayRows(rows.take(used), rows.labels[used], own.weights[used], rows.n_classes)
         return Path(own, self.settings, spectrum=final.objective.spectrum), rows.reweighted(held)

@@ -6,6 +6,7 @@ import numpy as np
 
 from lineal.linear.arrays import Array, cast
 from lineal.linear.objective import Objective
+from lineal.linear.precondition.class_blocks import ClassBlocks
 from lineal.linear.precondition.spectrum import Spectrum
 from lineal.linear.rows.blocks import Rows
 from lineal.linear.settings import Settings
@@ -34,6 +35,8 @@ class Path:
         self.objective = self._space.reduced if self._space else whole
         #: The point that the next solve starts from.
         self.start: Array = self.objective.zeros()
+        #: Another fold's preconditioner, which the next solve may begin with.
+        self.borrowed: ClassBlocks | None = None
 
     def start_from(self, coef: np.ndarray, intercept: np.ndarray) -> None:
         """Start from any model of the original features. In the row space, a fit is cheap from anywhere."""
@@ -50,9 +53,11 @@ class Path:
             return sgd.solve(objective, self.start, float(rate), batch_size, seeds, goal.certify)
         if not objective.rows.labels_vary:
             return Solution(self.start, None, History())  # Such a fold has nothing to learn.
-        solution = (working_set if working_set.applies(objective) else driver).solve(
-            objective, self.start, goal
-        )
+        if working_set.applies(objective):
+            solution = working_set.solve(objective, self.start, goal)
+        else:
+            solution = driver.solve(objective, self.start, goal, blocks=self.borrowed)
+        self.borrowed = None
         assert solution.witness is not None
         self.objective = replace(solution.witness.objective, cache=None, tf32=False)
         self.start = cast(solution.point, self.start.dtype)

@@ -7,7 +7,7 @@ and one shared diagonal for the rest. `Plan` says how much of each a fit can aff
 """
 
 from functools import partial
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from lineal.linear.arrays import (
     namespace,
     to_numpy,
 )
-from lineal.linear.objective import Iterate, Scorer
+from lineal.linear.objective import Iterate, Objective, Scorer
 from lineal.linear.precondition.cost_model import Plan
 from lineal.linear.precondition.sampling import sample_rows
 from lineal.linear.rows.blocks import Block
@@ -71,11 +71,16 @@ def _moments(scorer: Scorer, block: Block) -> tuple[Array, Array]:
     return block.pull_back(scorer.curvature(X, block), X)
 
 
+def _problem_of(objective: Objective, dtype: Any) -> tuple[Any, ...]:
+    return objective.spectrum, objective.penalty, objective.rows.absent.tolist(), dtype
+
+
 class ClassBlocks:
     """Solves with the blocks plus a ridge on the weights: the L2 penalty's, or else ADMM's rho."""
 
     def __init__(self, at: Iterate, plan: Plan) -> None:
         objective, dtype = at.objective, at.point.dtype
+        self.plan, self._problem = plan, _problem_of(objective, dtype)
         self._xp = xp = namespace(at.point)
         self._fit_intercept, self._shift_invariant = (
             objective.fit_intercept,
@@ -106,6 +111,12 @@ class ClassBlocks:
         self._rest = None if axes.rest is None else 1 / (level * axes.rest + self._ridge)
         if not self._fit_intercept:
             self._solved_means = self._solve_covariance(self._means[None, ...])[0, ...]
+
+    def suits(self, at: Iterate) -> bool:
+        """Whether these blocks serve another fit too: one on a fold of the same rows, with the same ridge."""
+        objective = at.objective
+        smooth = not objective.loss.box and not self._sparse
+        return smooth and self._problem == _problem_of(objective, at.point.dtype)
 
     def _moments(self, at: Iterate) -> tuple[Array, Array]:
         """Each class's mass (K, 1), and its mean row in the axes' units."""

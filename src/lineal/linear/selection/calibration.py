@@ -1,8 +1,11 @@
 """The temperature that makes a model's confidence match how often it is right."""
 
+import math
 from functools import cache
 
 import numpy as np
+
+from lineal.linear.arrays import clip_, exp_
 
 _MOST_SCORES = 2**20
 #: With one image a class, how far a training image's own logit should stand above its mean logit: at first,
@@ -29,11 +32,13 @@ def fit_temperature(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray)
     ranked = np.sort(scores, axis=1)
     behind = ranked[:, :-1] - ranked[:, -1:]
     unit = float(-np.average(behind.mean(axis=1), weights=weights)) or 1.0
+    second, others = behind[:, -1] / unit, ((behind - behind[:, -1:]) / unit).astype(np.float32)
 
     @cache
     def log_loss(log_temperature: float) -> float:
-        logits = behind / (unit * np.exp(log_temperature))
-        log_odds_wrong = logits[:, -1] + np.log(np.exp(logits - logits[:, -1:]).sum(axis=1))
+        sharpness = math.exp(-log_temperature)
+        sums = exp_(clip_(sharpness * others, -80.0)).sum(axis=1, dtype=np.float64)
+        log_odds_wrong = sharpness * second + np.log(sums)
         losses = np.logaddexp(0, log_odds_wrong) - (1 - right) * log_odds_wrong
         return float(np.average(losses, weights=weights))
 

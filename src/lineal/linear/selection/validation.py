@@ -12,6 +12,7 @@ from lineal.linear.arrays import Array, cast, like, namespace, take, to_numpy
 from lineal.linear.examples import Examples
 from lineal.linear.objective import Scorer
 from lineal.linear.path import Path
+from lineal.linear.precondition.class_blocks import ClassBlocks
 from lineal.linear.rows.blocks import Block, Rows
 from lineal.linear.selection.folds import Fold
 from lineal.linear.selection.results import CvResults
@@ -22,7 +23,10 @@ from lineal.linear.solvers.stopping import Goal
 _STEERING_EXAMPLES = 1000
 # Accuracy on so few cannot be trusted to overrule the loss, which favours weak penalties for their sharper
 # scores. Calibration will sharpen any scores, so there each value counts with its least loss at these scales.
-_SCALES = (1.0, 1.25, 1.6)
+_SCALES = (1.0, 1.25)
+# The other folds take no part in the choice, and may stop at a gap this many times wider, up to the second
+# value. On embeddings, pixels and HOG that moves accuracy by under 0.1 points, and the temperature by 1%.
+_ROUGHER, _ROUGHEST = 10, 0.1
 
 
 @dataclass(frozen=True)
@@ -99,6 +103,7 @@ class Validation:
         self._examples, self._final, self.folds, self._goal = examples, final, folds, goal
         self._scorer, self._advance, self.multi_label = scorer, advance, examples.labels.ndim == 2
         self.trials: dict[float, Trial] = {}
+        self._blocks: ClassBlocks | None = None
         held_out = np.cumsum([examples.count(examples.only(held)) for _, held in folds])
         needed = np.searchsorted(held_out, _STEERING_EXAMPLES) + 1
         steering = folds if all_folds or 2 * needed > len(folds) else folds[:needed]
@@ -127,7 +132,9 @@ class Validation:
 
     def _fit(self, fold: Fold, path: Path, held: Rows, reg: float, goal: Goal) -> Outcome:
         with progress.reporting(None):
+            path.borrowed, self._blocks = self._blocks, None
             solution = path.solve(reg, goal)
+        self._blocks = solution.blocks
         examples, rows = self._examples, np.flatnonzero(held.weights)
         point, weights = (
             cast(solution.point, held.template.dtype),
@@ -166,11 +173,13 @@ class Validation:
         rows, starts = final.objective.rows, []
         scores = allocate((rows.shape[0], rows.n_classes), to_numpy(rows.template).dtype, rows.mapped)
         scores.fill(np.nan)
+        rough = 0.0 if final.settings.loss.box else min(_ROUGHER * self._goal.tol, _ROUGHEST)
+        goal = replace(self._goal, rough_tol=rough)
         scored, known = np.zeros((2, len(scores)), bool)
         for index, fold in enumerate(self.folds):
             path, held = self._splits.pop(0) if self._splits else self._examples.split(fold, final, 1)
             if index == len(outcomes):
-                outcomes.append(self._fit(fold, path, held, reg, self._goal))
+                outcomes.append(self._fit(fold, path, held, reg, goal))
             for places, part in held.map(partial(_locate, path.objective.scorer(outcomes[index].point))):
                 new = places[~scored[places]]
                 scores[new], known[new], scored[new] = part[~scored[places]], self._known(path, new), True
@@ -178,7 +187,7 @@ class Validation:
             if same_rows and (path.objective.rows.absent == rows.absent).all():
                 starts.append(outcomes[index].point)
         if starts and final.settings.solver == "auto":
-            final.start = sum(starts) / len(starts)
+            final.start, final.borrowed = sum(starts) / len(starts), self._blocks
         return scores, known, self._tabulate(regs, Trial(reg, outcomes))
 
     def _tabulate(self, regs: list[float], chosen: Trial) -> CvResults:

@@ -62,6 +62,15 @@ class Descent:
         with np.errstate(over="ignore", invalid="ignore"):
             self.at = self._evaluate(replace(objective, tf32=_tensor_cores_pay(objective, start)), start)
 
+    def borrow(self, blocks: ClassBlocks | None) -> None:
+        """Begin with another fit's last preconditioner, if it suits. It was made near the optimum."""
+        if blocks and blocks.suits(self.at):
+            self._preconditioner, self._plan = blocks, blocks.plan
+
+    @property
+    def blocks(self) -> ClassBlocks | None:
+        return self._preconditioner if isinstance(self._preconditioner, ClassBlocks) else None
+
     def _evaluate(self, objective: Objective, point: Array) -> Iterate:
         self.spent += self._costs.one_pass
         return objective.evaluate(point)
@@ -113,7 +122,7 @@ class Descent:
             return True
         since = self.spent - self._built_at
         builds = since / self._costs.build(self._plan)
-        change = abs(self._built_value / self.at.smooth - 1) if self.at.smooth else 0.0
+        change = abs(self._built_value / self.at.smooth - 1) if self.at.smooth and self._built_value else 0.0
         grown = since >= self._built_at / 2 and builds >= _BUILDS_BEFORE_GROWTH
         return grown or any(change > least and builds >= paid for least, paid in _REBUILD_RULES)
 

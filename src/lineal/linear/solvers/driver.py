@@ -7,6 +7,7 @@ from dataclasses import replace
 from lineal import progress
 from lineal.linear.arrays import Array, cast, namespace
 from lineal.linear.objective import Iterate, Objective, Smoothing
+from lineal.linear.precondition.class_blocks import ClassBlocks
 from lineal.linear.solvers import discriminant, interior_point, splitting
 from lineal.linear.solvers.augmented_lagrangian import MethodOfMultipliers
 from lineal.linear.solvers.descent import Descent
@@ -23,8 +24,17 @@ _HAND_OVER_STEPS = 2000
 Fallback = tuple[float, Callable[[Iterate, float], Method]]
 
 
-def solve(objective: Objective, start: Array, goal: Goal, history: History | None = None) -> Solution:
-    """With a `history`, this goes on from an earlier solve, whose iterations count."""
+def solve(
+    objective: Objective,
+    start: Array,
+    goal: Goal,
+    history: History | None = None,
+    blocks: ClassBlocks | None = None,
+) -> Solution:
+    """With a `history`, this goes on from an earlier solve, whose iterations count.
+
+    `blocks` are another fit's preconditioner.
+    """
     rule = StoppingRule(goal, history := history or History())
     if goal.tol < _FLOAT32_TOL or not 1e-12 < objective.spectrum.total_variance < 1e12:
         start = cast(start, namespace(start).float64)
@@ -35,6 +45,7 @@ def solve(objective: Objective, start: Array, goal: Goal, history: History | Non
         descent: Descent = MethodOfMultipliers(objective, start, goal)
     else:
         descent = Descent(replace(objective, smoothing=Smoothing()), start, goal)
+    descent.borrow(blocks)
     method: Method = descent
     fallbacks = _fallbacks(objective, goal)
     with progress.task("Fitting") as advance:
@@ -51,7 +62,7 @@ def solve(objective: Objective, start: Array, goal: Goal, history: History | Non
                 else:
                     break
             advance(1)
-    return rule.solution(method)
+    return replace(rule.solution(method), blocks=descent.blocks)
 
 
 def _fallbacks(objective: Objective, goal: Goal) -> list[Fallback]:

@@ -10,6 +10,7 @@ import numpy as np
 from lineal.linear.arrays import Array, to_numpy
 from lineal.linear.certificate import Certificate, certify
 from lineal.linear.objective import Iterate, Objective
+from lineal.linear.precondition.class_blocks import ClassBlocks
 from lineal.linear.rows.blocks import DualPoint
 
 # The share of the tolerance that rounding the model to float32 may use up.
@@ -29,6 +30,9 @@ class Goal:
     certify: bool = True
     #: Whether to stop once the objective no longer falls. Under a tiny penalty the proof comes much later.
     settle: bool = False
+    #: A wider estimated gap that will do, once an iteration gains under a third of `tol`. The estimate is
+    #: often ten times the true error.
+    rough_tol: float = 0.0
     #: Whether the interior-point method may take over. It leaves no zeros until its very end.
     interior_point: bool = True
 
@@ -98,6 +102,8 @@ class Solution:
     #: Why the solver stopped before it reached its tolerance, if it did.
     shortfall: str | None = None
     learning_rate: float | None = None
+    #: The last preconditioner, which another fold may borrow.
+    blocks: ClassBlocks | None = None
 
     @property
     def gap(self) -> float:
@@ -145,7 +151,9 @@ class StoppingRule:
         self._proof = None
         if not (goal.certify and method.at.objective.penalty.reg):
             # An estimate can pass at the very start, where all scores may still be tied.
-            self._reached = estimate <= goal.tol and history.iterations >= self._first
+            if history.iterations >= self._first:
+                gain = abs(history.columns["objective"][-1] / (method.answer.value or 1.0) - 1)
+                self._reached = estimate <= max(goal.tol, goal.rough_tol * (gain <= goal.tol / 3))
         elif estimate * self._caution <= goal.tol:
             gap = self._prove(method).certificate.gap
             error = gap / max(estimate, 1e-300)
