@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lineal.linear.arrays import Array, cast, dot, less_class_mean, namespace
+from lineal.linear.arrays import Array, cast, clip_, dot, less_class_mean, namespace
 from lineal.linear.objective import Iterate, Objective
 from lineal.linear.precondition.class_blocks import ClassBlocks, Isotropic, Preconditioner
 from lineal.linear.precondition.cost_model import CostModel, Plan
@@ -28,6 +28,8 @@ _REBUILD_RULES = ((0.3, 0.9), (0.05, 3.0))
 _BUILDS_BEFORE_GROWTH = 5
 # Few-shot problems take fewer passes than this without class blocks, or else they need them after all.
 _FEW_SHOT_PASSES, _FEW_SHOT_PASSES_WITH_CORNERS = 80, 200
+# Among so many classes, none may change its scores by more than 1 and by more than so many median changes.
+_MANY_CLASSES, _TRUSTED_MEDIANS = 32, 2.0
 
 
 def _tensor_cores_pay(objective: Objective, point: Array) -> bool:
@@ -164,7 +166,19 @@ class Descent:
         if self.at.objective.loss.targets.shift_invariant:
             # The optimal weights sum to zero over the classes, and no step repairs a sum that rounding moved.
             direction = less_class_mean(direction)
+            if direction.shape[0] >= _MANY_CLASSES:
+                direction = self._trusted(direction, gradient)
         return direction, dot(gradient, direction)
+
+    def _trusted(self, direction: Array, gradient: Array) -> Array:
+        """Shorten the few classes' steps that far outrun the rest, or the line search would shorten all."""
+        xp, variance = self._xp, cast(self.at.objective.spectrum.variance, direction.dtype)
+        sizes = xp.sqrt(direction[:, :-1] ** 2 @ variance + direction[:, -1] ** 2)
+        radius = max(_TRUSTED_MEDIANS * float(xp.sort(sizes)[sizes.shape[0] // 2]), 1.0)
+        if float(xp.max(sizes)) <= radius:
+            return direction
+        shorter = less_class_mean(direction * (radius / clip_(sizes, radius))[:, None])
+        return shorter if dot(gradient, shorter) < 0.1 * dot(gradient, direction) else direction
 
     def _line_search(self, attempts: int = 12) -> bool:
         """Backtrack from the full step, by quadratic interpolation."""
