@@ -2,6 +2,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from threadpoolctl import ThreadpoolController, threadpool_limits
@@ -46,3 +47,16 @@ def test_slices_cover_each_item_once(length, most, unit):
     parts = parallel.slices(length, most, unit)
     assert [item for part in parts for item in range(length)[part]] == list(range(length))
     assert all(part.start % unit == 0 for part in parts)
+
+
+def test_the_first_items_error_is_raised_though_a_later_one_fails_sooner():
+    later_failed = threading.Event()
+
+    def fail(item):
+        if item == 0:
+            later_failed.wait(1)
+        later_failed.set()
+        raise ValueError(f"item {item}")
+
+    with threadpool_limits(2), parallel.blas_threads(), pytest.raises(ValueError, match="item 0"):
+        list(parallel.map_blocks(fail, range(4), KIND))

@@ -1,36 +1,64 @@
-"""What each of the solver's heuristics gains, on real data where it applies: the same fit without it."""
+"""What each of the solver's heuristics gains, on real data where it applies: the same work without it.
+
+Times are totals over three seeds.
+"""
 
 from collections.abc import Iterator
 from math import inf
 from pathlib import Path
 from unittest.mock import patch
 
+import numpy as np
+from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer
+from sklearn.decomposition import PCA
 
 from benchmarks import problems
-from benchmarks.fits import fit
-from benchmarks.harness import Row
+from benchmarks.harness import Row, Timing, timed
+from lineal import LinearClassifier, LinearClassifierCV
 from lineal.features import Pixels, Sift
+from lineal.linear.precondition.class_blocks import ClassBlocks
 from lineal.linear.precondition.cost_model import CostModel
-from lineal.linear.solvers import descent, interior_point, row_space
+from lineal.linear.selection import validation
+from lineal.linear.solvers import descent, discriminant, interior_point, row_space, splitting
+
+
+def _never(*arguments: object) -> bool:
+    return False
+
+
+def _time(model: LinearClassifier | LinearClassifierCV, X: np.ndarray, y: np.ndarray) -> Timing:
+    return timed(lambda: [clone(model).set_params(random_state=seed).fit(X, y) for seed in range(3)])[0]
 
 
 def run(data: Path) -> Iterator[Row]:
+    (X, y), cancer = problems.embeddings(data), load_breast_cancer(return_X_y=True)
     shots, ten = problems.some_embeddings(data, 100, 5), problems.some_embeddings(data, 10, 500)
     fashion = problems.features(data / "fashion-mnist", Pixels(), step=2)
-    sift = problems.features(data / "scenes", Sift())
-    cancer, (large, small) = load_breast_cancer(return_X_y=True), descent._REBUILD_RULES
-    sparse = {"penalty": "l1", "reg": 1e-4}
+    sift, leading = problems.features(data / "scenes", Sift()), (PCA(64).fit_transform(X), y)
+    (large, small), fit, search = descent._REBUILD_RULES, LinearClassifier, LinearClassifierCV()
     cases = [
-        ("No class blocks for few shots", shots, {"reg": 3e-2}, CostModel, "is_few_shot", lambda _: False),
-        ("Rebuilding after a large change", ten, {"reg": 3e-2}, descent, "_REBUILD_RULES", [small]),
-        ("Rebuilding after a small change", fashion, {"reg": 2e-4}, descent, "_REBUILD_RULES", [large]),
-        ("The interior-point method", cancer, sparse, interior_point, "cost", lambda _: inf),
-        ("The row space", sift, {"reg": 4e-7}, row_space, "pays", lambda _: False),
+        ("No class blocks for few shots", shots, fit(reg=3e-2), CostModel, "is_few_shot", _never),
+        ("Rebuilding after a large change", ten, fit(reg=3e-2), descent, "_REBUILD_RULES", [small]),
+        ("Rebuilding after a small change", fashion, fit(reg=2e-4), descent, "_REBUILD_RULES", [large]),
+        ("A trust region for each class", leading, fit(), descent, "_MANY_CLASSES", inf),
+        ("The row space", sift, fit(reg=4e-7), row_space, "pays", _never),
+        ("Splitting", shots, fit("hinge", "elastic-net"), splitting, "cost", lambda _: inf),
+        (
+            "The interior-point method",
+            cancer,
+            fit("softmax", "l1", 1e-4),
+            interior_point,
+            "cost",
+            lambda _: inf,
+        ),
+        ("The discriminant step", fashion, search, discriminant, "applies", _never),
+        ("Folds that share a preconditioner", (X, y), search, ClassBlocks, "suits", _never),
+        ("Rougher fits of the other folds", fashion, search, validation, "_ROUGHER", 0),
     ]
-    for name, rows, settings, *without in cases:
+    for name, rows, model, *without in cases:
         with problems.centred(name, *rows) as problem:
-            ours = fit(problem, **settings)[0]
+            ours = _time(model, problem.X, problem.y)
             with patch.object(*without):
-                other = fit(problem, **settings)[0]
-        yield Row(name, str(ours), f"without it {other}", f"{other.seconds / ours.seconds:.2f}x", "1.15x")
+                other = _time(model, problem.X, problem.y)
+        yield Row(name, str(ours), f"without it {other}", f"{other.seconds / ours.seconds:.2f}x", "a gain")

@@ -1,7 +1,7 @@
 """Awkward inputs, cut from the CIFAR-100 embeddings, against scikit-learn at the same error.
 
 Peers are stopped at twice lineal's time, or half a second if that is longer. The other losses and
-penalties have no peer here: each is fitted once on every case, and stopped after 10 s.
+penalties have no peer here: each is fitted once on every case, for at most ten minutes.
 """
 
 import signal
@@ -18,7 +18,7 @@ from lineal import LinearClassifier
 from lineal.linear.losses import LOSSES
 from lineal.linear.penalties import PENALTIES
 
-LIMIT = 10
+QUICK, LIMIT = 10, 600
 
 
 def _cases(X: np.ndarray, y: np.ndarray) -> Iterator[tuple[str, np.ndarray, np.ndarray, float]]:
@@ -52,12 +52,16 @@ def run(data: Path) -> Iterator[Row]:
     for loss, penalty in list(product(LOSSES, PENALTIES))[1:]:
         timings = [_limited(LinearClassifier(loss, penalty, reg), X, y) for _, X, y, reg in cases]
         median = sorted(timings, key=lambda timing: timing.seconds)[len(cases) // 2]
-        others = [
-            f"{case[0]} at {case[3]:g}" for case, t in zip(cases, timings, strict=True) if not t.finished
+        slow = [
+            f"{case[0]} at {case[3]:g}, {t}"
+            for case, t in zip(cases, timings, strict=True)
+            if t.seconds > QUICK
         ]
-        result = f"{len(cases) - len(others)} of {len(cases)} certified in time"
-        result += f"; not {'; '.join(others)}" if others else ""
-        yield Row(f"{loss} + {penalty}", f"median {median}", "", result, "certified")
+        longest = max(t.seconds for t in timings if t.seconds <= QUICK)
+        result = (
+            f"{sum(t.finished for t in timings)} certified; {len(cases) - len(slow)} within {longest:.1f} s"
+        )
+        yield Row(f"{loss} + {penalty}", f"median {median}", "", "; ".join([result, *slow]), "13; 12 in 10 s")
 
 
 def _limited(model: LinearClassifier, X: np.ndarray, y: np.ndarray) -> Timing:

@@ -10,8 +10,7 @@ from sklearn.datasets import load_iris, load_wine
 from sklearn.exceptions import ConvergenceWarning
 
 from lineal import LinealError, LinearClassifier, losses
-from lineal.linear import losses as loss_module
-from lineal.linear import targets
+from lineal.linear import balancing
 from lineal.linear.balancing import balance_flows, by_rows
 from lineal.linear.rows.blocks import ArrayRows
 from lineal.linear.solvers import interior_point, splitting
@@ -172,8 +171,7 @@ def test_each_method_leaves_out_a_class_of_no_weight(one_method, loss, fit_inter
 
 @pytest.fixture
 def no_matrix_of_flows(monkeypatch):
-    for module in (loss_module, targets):
-        monkeypatch.setattr(module, "_MOST_FLOW_CLASSES", 0)
+    monkeypatch.setattr(balancing, "_MOST_FLOW_CLASSES", 0)
 
 
 @pytest.mark.parametrize("max_iter", [1, 4, None])

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from oracle import LOSSES, PENALTIES, make_problem
+from scipy.special import softmax
 from sklearn import config_context
 from sklearn.compose import ColumnTransformer
 from sklearn.linear_model import LogisticRegression
@@ -224,3 +225,15 @@ def test_a_ranking_scorer_does_not_choose_a_model_that_predicts_one_class():
     model = LinearClassifierCV([1e4, 1e-1, 1e-3], scoring="roc_auc").fit(X, y > 0)
     assert model.cv_results_["mean_score"][0] > 0.97 * model.cv_results_["mean_score"].max()
     assert model.score(X, y > 0) > 0.8  # One class alone is right for two rows in three.
+
+
+@pytest.mark.parametrize("separation", [0.0, 0.3])
+def test_folds_that_share_work_and_stop_early_score_as_exact_fits_do(separation):
+    X, y = make_problem(6000, 100, 8, decades=1, separation=separation)
+    folds = list(StratifiedKFold(5).split(X, y))
+    model = LinearClassifierCV(cv=folds).fit(X, y)
+    exact = LogisticRegression(C=1 / (2 * model.reg_ * 4800), solver="newton-cholesky")
+    expected = cross_val_predict(exact, X, y, cv=folds, method="predict_proba")
+    ours = softmax(model.held_out_scores_, axis=1)
+    assert np.mean(ours.argmax(1) == y) == pytest.approx(np.mean(expected.argmax(1) == y), abs=0.005)
+    assert log_loss(y, ours) == pytest.approx(log_loss(y, expected), rel=0.01)

@@ -11,7 +11,8 @@ from oracle import make_problem
 
 from lineal import LinearClassifier, LinearClassifierCV
 from lineal._support import out_of_core
-from lineal.linear import arrays
+from lineal.linear import arrays, balancing
+from lineal.linear.arrays import backward, forward, less_class_mean, transposed
 from lineal.linear.rows import blocks as rows
 from lineal.linear.solvers import interior_point, splitting
 
@@ -68,8 +69,9 @@ def test_the_fallbacks_in_other_array_libraries(monkeypatch, blobs, convert, met
 
 
 @pytest.mark.parametrize("convert", [as_tensor, as_strict])
-def test_hundreds_of_classes_are_balanced_in_other_array_libraries(convert):
-    X, y = make_problem(900, 6, 300)
+def test_flows_are_balanced_from_the_rows_in_other_array_libraries(monkeypatch, convert):
+    monkeypatch.setattr(balancing, "_MOST_FLOW_CLASSES", 0)
+    X, y = make_problem(900, 6, 40)
     expected, model = (LinearClassifier(reg=1e-2).fit(rows, y) for rows in (X, convert(X)))
     assert model.objective_ == pytest.approx(expected.objective_, rel=1e-4)
 
@@ -112,3 +114,14 @@ def test_inverse_cholesky(size):
     np.testing.assert_allclose(
         arrays.inverse_cholesky(matrices), np.linalg.inv(np.linalg.cholesky(matrices)), atol=1e-9
     )
+
+
+@given(st.sampled_from([2, 3, 40, 300]), st.integers(1, 200), st.booleans(), st.integers(0, 10**6))
+def test_each_form_of_the_two_products_is_the_plain_one(n_classes, n, centred, seed):
+    rng = np.random.default_rng(seed)
+    X, weights, values = (rng.standard_normal(shape) for shape in [(n, 7), (n_classes, 7), (n_classes, n)])
+    if centred:
+        np.testing.assert_allclose(less_class_mean(weights), weights - weights.mean(axis=0), atol=1e-12)
+        weights, values = less_class_mean(weights), less_class_mean(values)
+    np.testing.assert_allclose(forward(X, transposed(weights)), weights @ X.T, atol=1e-12)
+    np.testing.assert_allclose(backward(values, X), values @ X, atol=1e-12)

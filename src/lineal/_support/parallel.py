@@ -120,11 +120,20 @@ class Threads:
                 return
             for place, (future, task) in enumerate(waiting):
                 if not waiting[0][0].done() and future.cancel():
-                    waiting[place] = (taken := Future[R]()), task
-                    taken.set_result(task())
+                    waiting[place] = _run_here(task), task
                     break
             else:
                 yield waiting.popleft()[0].result()
+
+
+def _run_here(task: Callable[[], R]) -> Future[R]:
+    """An error waits its turn, as a worker's does, so that the first item's is the one raised."""
+    future: Future[R] = Future()
+    try:
+        future.set_result(task())
+    except Exception as error:
+        future.set_exception(error)
+    return future
 
 
 def _task(function: Callable[[T], R], item: T) -> Callable[[], R]:

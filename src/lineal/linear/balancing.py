@@ -14,7 +14,20 @@ import numpy as np
 from lineal.linear.arrays import Array, cast, clip_, dot, like, namespace, sum_by_class, total
 from lineal.linear.rows.blocks import Block, DualPoint, Rows
 
+# Past this many classes, a matrix of flows takes over 32 MB for each block of rows.
+_MOST_FLOW_CLASSES = 2048
+# With more classes than this, each of at most so many rows, solving with the matrix outlasts the passes.
+_MANY_CLASSES, _FEW_ROWS = 256, 64
 _MOST_ROUNDS = 30
+
+
+def matrix_fits(rows: Rows) -> bool:
+    return rows.n_classes <= _MOST_FLOW_CLASSES
+
+
+def matrix_is_quicker(rows: Rows) -> bool:
+    small_classes = rows.n_classes > max(_MANY_CLASSES, rows.shape[0] / _FEW_ROWS)
+    return matrix_fits(rows) and not (small_classes and rows.in_memory)
 
 
 def in_float64(duals: DualPoint, block: Block) -> Array:

@@ -19,9 +19,6 @@ from lineal.linear.arrays import Array, cast, clip_, column_dot, exp_, like, nam
 from lineal.linear.rows.blocks import Block, DualPoint, Rows
 from lineal.linear.targets import ManyLabels, OneClass, Targets
 
-# With more classes, softmax is balanced sooner from its rows than from a matrix of flows.
-_MOST_FLOW_CLASSES = 256
-
 
 @dataclass(frozen=True)
 class Box:
@@ -175,7 +172,7 @@ class Softmax(Loss):
         return probabilities / 2, probabilities
 
     def repair(self, rows: Rows, duals: DualPoint, with_bias: bool, allowance: float) -> DualPoint:
-        if with_bias and rows.n_classes > _MOST_FLOW_CLASSES:
+        if with_bias and not balancing.matrix_is_quicker(rows):
             return balancing.by_rows(rows, duals, allowance, probabilities=True)
         return super().repair(rows, partial(balancing.within_simplex, duals), with_bias, allowance)
 

@@ -13,9 +13,6 @@ from lineal.linear import balancing
 from lineal.linear.arrays import Array, cast, namespace, pick, put_
 from lineal.linear.rows.blocks import Block, DualPoint, Rows
 
-# Past this many classes, a matrix of flows between each two takes over 32 MB for each block of rows.
-_MOST_FLOW_CLASSES = 2048
-
 
 class Targets(ABC):
     #: Whether adding one number to all of a row's scores leaves its margins as they were.
@@ -72,9 +69,9 @@ class OneClass(Targets):
         return put_(namespace(second).zeros_like(second), labels, 1.0), second
 
     def balance(self, rows: Rows, duals: DualPoint, allowance: float) -> DualPoint:
-        if rows.n_classes > _MOST_FLOW_CLASSES:
-            return balancing.by_rows(rows, duals, allowance)
-        return balancing.by_matrix(rows, duals)
+        if balancing.matrix_fits(rows):
+            return balancing.by_matrix(rows, duals)
+        return balancing.by_rows(rows, duals, allowance)
 
 
 @dataclass(frozen=True)
