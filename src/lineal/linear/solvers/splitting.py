@@ -45,9 +45,8 @@ def cost(objective: Objective) -> float:
     """Of a whole solve, in the cost model's operations; infinite where this method does not apply."""
     rows, loss, penalty, (n, d) = objective.rows, objective.loss, objective.penalty, objective.rows.shape
     fits = isinstance(rows, ArrayRows) and 24 * d * (n + d) + 64 * n * rows.n_classes <= _MOST_BYTES
-    if not (
-        fits and not rows.mapped and penalty.reg and (loss.box or (loss.calibrated and penalty.absolute))
-    ):
+    suited = loss.box or (loss.calibrated and penalty.absolute)
+    if not (fits and suited and penalty.reg) or rows.mapped:
         return math.inf
     rounds = _ROUNDS_IF_SMOOTH if not loss.box else _ROUNDS_UNDER_L1 if penalty.absolute else _USUAL_ROUNDS
     return rounds * _round_cost(objective) + _USUAL_STEPS * 4 * d * d * (n + 3 * d)
@@ -81,26 +80,20 @@ class Splitting:
     """Its anchor is a point, the loss's dual variables and the L1 penalty's slope, in float64 on the host."""
 
     def __init__(self, start: Iterate, tol: float) -> None:
-        objective, rows, width = (
-            start.objective,
-            start.objective.rows,
-            getattr(start.objective.smoothing, "width", None),
-        )
+        objective, rows = start.objective, start.objective.rows
+        width = getattr(objective.smoothing, "width", None)
         assert isinstance(rows, ArrayRows)
         self._objective = replace(objective, cache=None, tf32=False)
         self._tol, self._box, self._smoothing = tol, objective.loss.box, _GivenDuals(width)
-        self._X = np.column_stack(
-            [to_numpy(rows.X) - to_numpy(objective.spectrum.centre), np.ones(rows.shape[0])]
-        )
+        centred = to_numpy(rows.X) - to_numpy(objective.spectrum.centre)
+        self._X = np.column_stack([centred, np.ones(len(centred))])
         self._labels, self._point = rows.labels.T, to_numpy(start.point).astype(float)
         self._duals = np.hstack([to_numpy(part) for part in rows.map(start.scorer.duals)], dtype=float)
         absolute, spread = objective.penalty.absolute, np.sqrt(to_numpy(objective.spectrum.variance))
         self._slope = -to_numpy(start.gradient)[:, :-1].astype(float).clip(-absolute, absolute)
         #: The weights' rho for each feature is in proportion to this.
         self._shape = spread * np.median(spread) * bool(absolute)
-        curvature = (
-            1 / (width + self._box.softness) if self._box and width is not None else min(start.value, 1.0) / 4
-        )
+        curvature = 1 / ((width or 0.0) + self._box.softness) if self._box else min(start.value, 1.0) / 4
         self._rho, self._weights_rho = _FIRST_RHO * curvature, _WEIGHTS_SHARE * _FIRST_RHO * curvature
         self._aside, self._kept = np.zeros((2, rows.shape[0]), bool)
         self.at = self.answer = start
@@ -139,6 +132,13 @@ class Splitting:
         eased = penalty.absolute * (1 if penalty.quadratic else 1 - min(easing, _MOST_EASING))
         return WeightSide(eased, weights, self._slope, rho, dtype)
 
+    def _invert(self, gram: np.ndarray, ridge: np.ndarray) -> tuple[np.ndarray, DTypeLike]:
+        """The matrix that makes scores and weights agree, and the precision that the rounds need with it."""
+        held = 0.0 if self._objective.fit_intercept else 1e100  # Without a bias, nothing may move it.
+        inverse = np.linalg.inv(gram + np.diag(np.append(ridge, held) + 1e-14 * gram.diagonal()))
+        condition = (inverse.diagonal() * gram.diagonal()).max()
+        return inverse, np.float32 if condition < _FLOAT32_CONDITION else np.float64
+
     def _run(self, rounds: int) -> np.ndarray:
         """Move the anchor, and rebalance the rhos. Gives the point with exact zeros."""
         objective, rho, weights_rho = self._objective, self._rho, self._weights_rho * self._shape
@@ -150,12 +150,7 @@ class Splitting:
         pull = -loss.targets.gradient_(duals * shares, labels) @ X
         pull[:, :-1] -= self._slope + ridge * self._point[:, :-1]
         gram = (scaled := X * np.sqrt(shares)[:, None]).T @ scaled
-        held = 0.0 if objective.fit_intercept else 1e100  # Without a bias, nothing may move it.
-        diagonal = np.append((weights_rho + ridge) / rho, held) + 1e-14 * gram.diagonal()
-        inverse = np.linalg.inv(gram + np.diag(diagonal))
-        dtype = (
-            np.float32 if (inverse.diagonal() * gram.diagonal()).max() < _FLOAT32_CONDITION else np.float64
-        )
+        inverse, dtype = self._invert(gram, (weights_rho + ridge) / rho)
         kind = CorneredScores if self._box else SmoothScores
         parts = [
             kind(loss, Block(X[p], p.start, labels[..., p], shares[p], duals[:, p]), scores[:, p], rho, dtype)
@@ -182,10 +177,8 @@ class Splitting:
         """Where classes separate, a slightly longer point clears the margins that this one just misses."""
         if not (box := self._box):
             return point
-        objective = self._objective
-        shortfalls = objective.loss.targets.margins_(
-            forward(self._X, transposed(point)), self._labels, box.margin
-        )
+        objective, scores = self._objective, forward(self._X, transposed(point))
+        shortfalls = objective.loss.targets.margins_(scores, self._labels, box.margin)
         classes, rows = np.nonzero(shortfalls > 0)
         margins, shares = shortfalls[None, classes, rows] - box.margin, objective.rows.weights[rows]
 
@@ -198,9 +191,8 @@ class Splitting:
     def _measure(self, point: np.ndarray) -> None:
         """The gap is the certificate's, but for its repair of the dual variables."""
         objective, duals = self._objective, like(self._duals, self._objective.spectrum.centre)
-        self.at = at = objective.resumed(self._smoothing, partial(columns_of, duals)).evaluate(
-            like(point, duals)
-        )
+        resumed = objective.resumed(self._smoothing, partial(columns_of, duals))
+        self.at = at = resumed.evaluate(like(point, duals))
         self.answer = min(self.answer, at, key=lambda iterate: iterate.value)
         scale = objective.penalty.feasible_scale(gradient := at.gradient[:, :-1])
         conjugate = objective.loss.conjugate(scale * self._duals) @ objective.rows.weights
