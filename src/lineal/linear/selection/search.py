@@ -94,7 +94,7 @@ def choose(validation: Validation, scoring: Any) -> Trial:
         return max((trial for trial in close if trial.accuracy >= least), key=lambda trial: trial.score)
     if not validation.multi_label:
         # On only some of the folds, accuracy overrules the steadier loss only where it is clearly higher.
-        errors = 1 if len(best.outcomes) == len(validation.folds) else 2
+        errors = 1 if len(best.outcomes) == len(validation.folds) else 3
         trials = [
             t
             for t in trials

@@ -23,7 +23,7 @@ from lineal.linear.solvers.stopping import Goal
 _STEERING_EXAMPLES = 1000
 # Accuracy on so few cannot be trusted to overrule the loss, which favours weak penalties for their sharper
 # scores. Calibration will sharpen any scores, so there each value counts with its least loss at these scales.
-_SCALES = (1.0, 1.25)
+_SCALES = (1.0, 1.2, 1.4)
 # The other folds take no part in the choice, and may stop at a gap this many times wider, up to the second
 # value. On embeddings, pixels and HOG that moves accuracy by under 0.1 points, and the temperature by 1%.
 _ROUGHER, _ROUGHEST = 10, 0.1
