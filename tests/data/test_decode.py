@@ -141,6 +141,14 @@ def test_a_200_megapixel_jpeg_is_read_and_pillow_keeps_its_own_limit(tmp_path):
     assert limit == Image.MAX_IMAGE_PIXELS
 
 
+def test_a_jpeg_past_the_limit_is_refused_from_its_header(tmp_path):
+    data = save(tmp_path / "a.jpg", Image.new("L", (8, 8))).read_bytes()
+    size = data.index(b"\xff\xc0") + 5
+    (tmp_path / "a.jpg").write_bytes(data[:size] + (50_000).to_bytes(2) * 2 + data[size + 4 :])
+    with pytest.raises(DataError, match="50,000 x 50,000 pixels, and the limit is 250,000,000"):
+        read_image(tmp_path / "a.jpg")
+
+
 @pytest.mark.parametrize(("min_side", "height"), [(None, 400), (201, 400), (200, 200), (51, 100), (8, 50)])
 def test_a_jpeg_shrinks_no_further_than_asked(tmp_path, min_side, height):
     assert open_image(save(tmp_path / "a.jpg", smooth(size=(600, 400))), min_side).height == height

@@ -2,6 +2,7 @@
 
 import io
 import re
+import threading
 from collections.abc import Callable
 from functools import cache
 from importlib import import_module
@@ -13,6 +14,7 @@ from PIL import Image, PngImagePlugin
 from lineal.errors import DataError
 
 SIGNATURE_LENGTH = 32
+_lifting_limit = threading.Lock()
 
 # Naming each decoder keeps out those that start another program, as Pillow's EPS decoder does.
 _DECODERS = [
@@ -60,9 +62,27 @@ def read_header(data: bytes) -> Image.Image:
         raise DataError("the file is empty")
     if (name := decoder_name(data)) is None:
         raise DataError("not a JPEG, PNG, HEIC, AVIF, WebP, TIFF, GIF, BMP, PNM or JPEG 2000 image")
-    image = _decoder(name)(io.BytesIO(data))
+    try:
+        image = _decoder(name)(io.BytesIO(data))
+    except Image.DecompressionBombError:
+        if not name.endswith("JpegImageFile"):
+            raise
+        image = _large_jpeg(name, data)
     image.file_bytes = data  # for `read_stored`; Pillow lets go of its file once it has decoded it
     return image
+
+
+def _large_jpeg(name: str, data: bytes) -> Any:
+    """Pillow 13 applies its limit to a JPEG's header too. It is lifted for just that, which holds no pixels.
+
+    lineal's own limit is checked before any are decoded.
+    """
+    with _lifting_limit:
+        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        try:
+            return _decoder(name)(io.BytesIO(data))
+        finally:
+            Image.MAX_IMAGE_PIXELS = limit
 
 
 def check_png(data: bytes) -> None:
