@@ -1,6 +1,6 @@
 """What each of the solver's heuristics gains, on real data where it applies: the same work without it.
 
-Times are totals over three seeds.
+Times are totals over five seeds, each run with and without in turn, so that a busy machine slows both.
 """
 
 from collections.abc import Iterator
@@ -8,8 +8,7 @@ from math import inf
 from pathlib import Path
 from unittest.mock import patch
 
-import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.datasets import load_breast_cancer
 from sklearn.decomposition import PCA
 
@@ -27,20 +26,20 @@ def _never(*arguments: object) -> bool:
     return False
 
 
-def _time(model: LinearClassifier | LinearClassifierCV, X: np.ndarray, y: np.ndarray) -> Timing:
-    return timed(lambda: [clone(model).set_params(random_state=seed).fit(X, y) for seed in range(3)])[0]
+def _time(model: BaseEstimator, seed: int, problem: problems.Problem) -> float:
+    return timed(lambda: clone(model).set_params(random_state=seed).fit(problem.X, problem.y))[0].seconds
 
 
 def run(data: Path) -> Iterator[Row]:
     (X, y), cancer = problems.embeddings(data), load_breast_cancer(return_X_y=True)
-    shots, ten = problems.some_embeddings(data, 100, 5), problems.some_embeddings(data, 10, 500)
+    shots, fifth = problems.some_embeddings(data, 100, 5), problems.some_embeddings(data, 100, 100)
     fashion = problems.features(data / "fashion-mnist", Pixels(), step=2)
     sift, leading = problems.features(data / "scenes", Sift()), (PCA(64).fit_transform(X), y)
     (large, small), fit, search = descent._REBUILD_RULES, LinearClassifier, LinearClassifierCV()
     cases = [
         ("No class blocks for few shots", shots, fit(reg=3e-2), CostModel, "is_few_shot", _never),
-        ("Rebuilding after a large change", ten, fit(reg=3e-2), descent, "_REBUILD_RULES", [small]),
-        ("Rebuilding after a small change", fashion, fit(reg=2e-4), descent, "_REBUILD_RULES", [large]),
+        ("Rebuilding after a large change", fifth, fit(reg=2e-3), descent, "_REBUILD_RULES", [small]),
+        ("Rebuilding after a small change", fifth, fit(reg=2e-3), descent, "_REBUILD_RULES", [large]),
         ("A trust region for each class", leading, fit(), descent, "_MANY_CLASSES", inf),
         ("The row space", sift, fit(reg=4e-7), row_space, "pays", _never),
         ("Splitting", shots, fit("hinge", "elastic-net"), splitting, "cost", lambda _: inf),
@@ -53,12 +52,14 @@ def run(data: Path) -> Iterator[Row]:
             lambda _: inf,
         ),
         ("The discriminant step", fashion, search, discriminant, "applies", _never),
-        ("Folds that share a preconditioner", (X, y), search, ClassBlocks, "suits", _never),
+        ("Folds that share a preconditioner", fifth, search, ClassBlocks, "suits", _never),
         ("Rougher fits of the other folds", fashion, search, validation, "_ROUGHER", 0),
     ]
     for name, rows, model, *without in cases:
+        ours = other = 0.0
         with problems.centred(name, *rows) as problem:
-            ours = _time(model, problem.X, problem.y)
-            with patch.object(*without):
-                other = _time(model, problem.X, problem.y)
-        yield Row(name, str(ours), f"without it {other}", f"{other.seconds / ours.seconds:.2f}x", "a gain")
+            for seed in range(5):
+                ours += _time(model, seed, problem)
+                with patch.object(*without):
+                    other += _time(model, seed, problem)
+        yield Row(name, str(Timing(ours)), f"without it {Timing(other)}", f"{other / ours:.2f}x", "a gain")

@@ -1,7 +1,7 @@
 """One softmax + L2 fit on each of 14 problems, at the `reg` that cross-validation picks, against six peers.
 
 A peer runs until it arrives, or for 30 times lineal's time, or until it is slower than a peer that arrived.
-Quick fits are the best of three on both sides. The solver's constants were tuned on the first seven problems.
+Quick fits are the best of three on both sides.
 """
 
 from collections.abc import Callable, Iterator

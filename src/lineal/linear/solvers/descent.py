@@ -21,7 +21,7 @@ _TF32_FLOOR = 1e-7
 # Armijo's constant for sufficient decrease, as in Nocedal and Wright (2006).
 _SUFFICIENT_DECREASE = 1e-4
 # The preconditioner is rebuilt once the objective has changed by such a share, and the passes since have cost
-# so many builds. Each rule saved 15 to 30% on CIFAR-100 embeddings or Fashion-MNIST pixels.
+# so many builds. They gain most under a weak penalty, where the curvature keeps changing.
 _REBUILD_RULES = ((0.3, 0.9), (0.05, 3.0))
 # A fit whose cost has grown by half, and by so many builds, gets a better one however little it has moved.
 # It saves no time on ordinary data, but without it some wide L1 fits end at max_iter.
