@@ -9,8 +9,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
-
 from lineal.linear.arrays import Array, cast, clip_, dot, like, namespace, sum_by_class, total
 from lineal.linear.rows.blocks import Block, DualPoint, Rows
 
@@ -91,7 +89,7 @@ def by_rows(rows: Rows, duals: DualPoint, allowance: float, probabilities: bool 
     shifted = shift(clip_(potential, -0.5, 0.5))
     inflow, outflow = rows.sum(partial(_in_and_out, shifted))
     # The rows of each class with a surplus send it to the classes with a deficit.
-    masses = like(np.bincount(rows.labels, rows.weights, rows.n_classes) + 1e-300, inflow)
+    masses = like(rows.class_shares() + 1e-300, inflow)
     sent, deficit = clip_(inflow - outflow, 0.0) / masses, clip_(outflow - inflow, 0.0)
     growth = 0.0 if probabilities else float(xp.max(shifted.potential) - xp.min(shifted.potential))
     scale = 1 / (1 + growth + float(xp.max(sent)))
@@ -109,9 +107,8 @@ def _masked(duals: DualPoint, mask: Array, block: Block) -> Array:
 
 
 def _by_label(per_row: Array, block: Block, n_classes: int) -> Array:
-    return sum_by_class(cast(per_row[None, :], block.weights.dtype), block.labels, block.weights, n_classes)[
-        0, :
-    ]
+    column = cast(per_row[None, :], block.weights.dtype)
+    return sum_by_class(column, block.labels, block.weights, n_classes)[0, :]
 
 
 def _in_and_out(duals: DualPoint, block: Block) -> tuple[Array, Array]:

@@ -89,8 +89,12 @@ class Rows(ABC):
     def _weigh(self, weights: np.ndarray) -> None:
         self.weights, self.absent = weights, np.zeros(self.n_classes, bool)
         if self.labels.ndim == 1:
-            self.absent = np.bincount(self.labels, weights, self.n_classes) == 0
+            self.absent = self.class_shares() == 0
         self._divide()
+
+    def class_shares(self) -> np.ndarray:
+        """The weight of each class, where each row has one."""
+        return np.bincount(self.labels, self.weights, self.n_classes)
 
     @property
     def in_memory(self) -> bool:

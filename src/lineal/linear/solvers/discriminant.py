@@ -50,7 +50,7 @@ def _class_sums(n_classes: int, dtype: Any, origin: Array, block: Block) -> tupl
 def first_step(objective: Objective, zero: Array) -> Array:
     """The point that it leads to, from the class means and the preconditioner's first axes."""
     rows, xp, dtype = objective.rows, namespace(zero), zero.dtype
-    shares = np.bincount(rows.labels, rows.weights, rows.n_classes)[:, None]
+    shares = rows.class_shares()[:, None]
     (sums,) = objective.sum(partial(_class_sums, rows.n_classes, dtype, objective.origin(dtype)))
     sums -= like(shares, sums) * objective.centre(dtype)
     means = cast(sums / like(shares + 1e-300, sums), dtype)

@@ -60,13 +60,13 @@ class SmoothScores(ScoreSide):
         self._offset = self._stored(self._targets.gradient_((own - duals) / rho, self._labels))
         # A row's Hessian over rho is `diag(u sum(v) + v sum(u)) - u v' - v u'`. Woodbury inverts one plus it.
         u, v = (part / rho**0.5 for part in loss.couplings(own, self._labels))
-        self._gain = gain = 1 / (1 + u * v.sum(axis=0) + v * u.sum(axis=0))[: len(scores)]
+        gain = 1 / (1 + u * v.sum(axis=0) + v * u.sum(axis=0))[: len(scores)]
         u, v = u[: len(scores)], v[: len(scores)]
         uu, vv, rest = column_dot(u * gain, u), column_dot(v * gain, v), 1 - column_dot(u * gain, v)
+        self._gain = self._stored(gain)
         gain = gain / (rest * rest - uu * vv)
         self._reads = [self._stored(part) for part in (u, v)]
         self._writes = [self._stored(gain * part) for part in (vv * u + rest * v, rest * u + uu * v)]
-        self._gain = self._stored(self._gain)
 
     def _prox(self, state: np.ndarray) -> np.ndarray:
         scores = self._gain * (state - self._offset)
