@@ -93,11 +93,11 @@ def same_recipe(first: Recipe, second: Recipe) -> bool:
 
 
 def _comparable(settings: dict[str, Any]) -> Any:
-    """Of the decoding, only the range of samples changes what a feature means."""
+    """Of the decoding, only the range of samples changes what a feature means. A rotation does not."""
 
     def reduced(fields: dict[str, Any]) -> dict[str, Any]:
         if "version" not in fields:
-            return fields
+            return {key: value for key, value in fields.items() if key != "rotated"}
         return fields | {"decoding": Decoding.from_json(fields.get("decoding")).sample_range}
 
     return json.loads(json.dumps(settings), object_hook=reduced)

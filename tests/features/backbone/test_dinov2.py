@@ -14,6 +14,13 @@ from tiny_networks import HEADS, LAYERS, MEAN, STD, cosines, pictures, write_din
 from lineal import LinealError, LinealWarning
 from lineal.errors import ModelFileError
 from lineal.features import Backbone, from_name, from_recipe, to_recipe
+from lineal.features.backbone import store
+from lineal.features.backbone.dinov2 import read_dinov2
+from lineal.features.backbone.dinov2_graph import dinov2_graph
+from lineal.features.backbone.pooling import Pooling
+from lineal.features.backbone.rotation import rotated
+from lineal.features.backbone.runtime import open_session
+from lineal.features.recipes import same_recipe
 
 
 def by_the_book(folder, pixels):
@@ -114,6 +121,29 @@ def test_the_edge_of_a_wide_picture_counts_unless_it_is_cropped(folder):
 def test_int8_is_the_default_and_close_to_float32(folder, images):
     similarity = cosines(Backbone(folder).transform(images), Backbone(folder, "float32").transform(images))
     assert 0.995 < similarity.min() < 0.999999
+
+
+@pytest.mark.parametrize("pooling", [Pooling(), Pooling("both", 2)])
+def test_rotating_the_tokens_changes_no_feature(folder, pooling):
+    pixels = np.asarray(pictures((84, 84))[0])
+    tokens = by_the_book(folder, pixels)
+    expected = tokens[-1, 0] if pooling.is_default else [[t[0], t[1:].mean(axis=0)] for t in tokens[-2:]]
+    graph = dinov2_graph(rotated(read_dinov2(folder, (84, 84))), (84, 84), "float32", pooling)
+    (found,) = open_session(graph).run(None, {"image": pixels})
+    np.testing.assert_allclose(found[0], np.ravel(expected), atol=1e-4)
+
+
+def test_a_recipe_of_the_first_release_keeps_its_rounding(folder, monkeypatch):
+    """The ten values are what release 0.1.0 gave."""
+    released = [-0.3363, 0.1689, 1.2303, 1.0437, -1.2294, 0.1588, 0.111, 0.6832, -1.808, -2.5345]
+    monkeypatch.setattr(store, "download", lambda *_: folder)
+    new = travelled(Backbone(size=56, resize=56))
+    recipe, arrays = to_recipe(new)
+    del recipe["settings"]["rotated"]
+    old = travelled(from_recipe(recipe, arrays))
+    errors = [np.linalg.norm(b.transform(pictures((56, 56)))[0, :10] - released) for b in (old, new)]
+    assert 3 * errors[0] < errors[1] < 0.1
+    assert same_recipe(to_recipe(old), to_recipe(new))
 
 
 def test_int8_weights_cannot_saturate_a_sixteen_bit_sum(folder):

@@ -39,7 +39,10 @@ class EncoderBlock(NamedTuple):
 
 @dataclass(frozen=True)
 class Dinov2:
-    """`patches` takes rows of uint8 RGB values, one row a patch, and its bias holds the positions."""
+    """`patches` takes rows of uint8 RGB values, one row a patch, and its bias holds the positions.
+
+    With `axes`, the blocks work on `tokens @ axes`, and `norm` on the tokens themselves.
+    """
 
     patch: int
     heads: int
@@ -48,6 +51,7 @@ class Dinov2:
     patches: Affine
     blocks: list[EncoderBlock]
     norm: Affine
+    axes: Any = None
 
 
 def read_dinov2(folder: Path, size: tuple[int, int]) -> Dinov2:

@@ -137,7 +137,7 @@ class Backbone(Representation):
             precision = "int8" if str(self.device) == "cpu" else "float32"
         published = "dinov2-small" if name.lower() == "dinov2" else name.lower().removeprefix("facebook/")
         if published in PUBLISHED and not (Path(name) / "model.safetensors").is_file():
-            return Published(published, Framing().changed(view), precision, pooling)
+            return Published(published, Framing().changed(view), precision, pooling, precision == "int8")
         on_hub = name.lower().startswith("hf:")
         if not (on_hub or Path(name).is_dir()):
             raise LinealError(

@@ -17,6 +17,7 @@ from lineal.features.backbone.framing import Framing, View
 from lineal.features.backbone.module import Module
 from lineal.features.backbone.pooling import Pooling
 from lineal.features.backbone.processor_config import Normalization
+from lineal.features.backbone.rotation import rotated
 from lineal.features.backbone.runtime import DECODE_MARGIN, GraphRunner, Runner
 from lineal.features.backbone.timm_model import Timm
 from lineal.features.backbone.transformers_model import Transformers
@@ -65,16 +66,23 @@ class GraphNetwork:
 
 @dataclass(frozen=True)
 class Published(GraphNetwork):
-    """DINOv2 from the hub. A model file records its revision."""
+    """DINOv2 from the hub. A model file records its revision, and whether its tokens are rotated.
+
+    Rotation changes only the rounding errors of int8. Those of lineal 0.1.0's files are not rotated.
+    """
+
+    rotated: bool = False
 
     def folder(self) -> Path:
         return store.download(f"facebook/{self.name}", *PUBLISHED[self.name])
 
     def graph(self) -> bytes:
-        return _dinov2_graph(PUBLISHED[self.name][0], self.folder, self.framing, self.precision, self.pooling)
+        revision = PUBLISHED[self.name][0]
+        return _dinov2_graph(revision, self.folder, self.framing, self.precision, self.pooling, self.rotated)
 
     def state(self) -> Recipe:
-        return self._settings() | {"source": "hub", "revision": PUBLISHED[self.name][0]}, {}
+        source = {"source": "hub", "revision": PUBLISHED[self.name][0]}
+        return self._settings() | source | ({"rotated": True} if self.rotated else {}), {}
 
 
 @dataclass(frozen=True)
@@ -86,7 +94,8 @@ class Local(GraphNetwork):
 
     @classmethod
     def from_dinov2(cls, folder: Path, framing: Framing, precision: str, pooling: Pooling) -> Self:
-        graph = _dinov2_graph(store.folder_digest(folder), lambda: folder, framing, precision, pooling)
+        digest = store.folder_digest(folder)
+        graph = _dinov2_graph(digest, lambda: folder, framing, precision, pooling, precision == "int8")
         return cls("dinov2", framing, precision, pooling, graph, folder.resolve())
 
     def folder(self) -> Path | None:
@@ -118,18 +127,19 @@ def restore(settings: dict[str, Any], arrays: dict[str, np.ndarray]) -> Network:
         if source == "graph":
             return Local(name, framing, precision, pooling, arrays["graph"].tobytes())
         if name in PUBLISHED and settings["revision"] == PUBLISHED[name][0]:
-            return Published(name, framing, precision, pooling)
+            return Published(name, framing, precision, pooling, bool(settings.get("rotated")))
     raise ModelFileError(f"This release of lineal does not know that version of {name!r}. Upgrade lineal.")
 
 
 def _dinov2_graph(
-    weights: str, folder: Callable[[], Path], framing: Framing, precision: str, pooling: Pooling
+    weights: str, folder: Callable[[], Path], framing: Framing, precision: str, pooling: Pooling, rotate: bool
 ) -> bytes:
     """`weights` identifies what is in `folder()`, which is called only if the graph is not in the cache."""
 
     def assemble() -> bytes:
         from lineal.features.backbone.dinov2_graph import dinov2_graph
 
-        return dinov2_graph(read_dinov2(folder(), framing.size), framing.size, precision, pooling)
+        model = read_dinov2(folder(), framing.size)
+        return dinov2_graph(rotated(model) if rotate else model, framing.size, precision, pooling)
 
-    return store.cached_graph((VERSION, weights, framing.size, precision, pooling), assemble)
+    return store.cached_graph((VERSION, weights, framing.size, precision, pooling, rotate), assemble)
