@@ -62,6 +62,17 @@ def test_features_of_low_rank_under_l1_are_certified(loss):
     assert LinearClassifier(loss, "l1", 1e-5, max_iter=150).fit(X, y).n_iter_ < 150
 
 
+def test_splitting_finds_directions_that_the_gram_matrix_loses(monkeypatch):
+    """Only float32's rounding gives these features a rank above 2, and at this reg the optimum uses it."""
+    monkeypatch.setattr(interior_point, "cost", lambda objective: np.inf)
+    rng, y = np.random.default_rng(1), np.arange(60) % 4
+    X = rng.standard_normal((60, 2)) + (rng.choice([0.2, 3], (4, 1)) * rng.standard_normal((4, 2)))[y]
+    X = (X @ rng.standard_normal((2, 12))).astype(np.float32)
+    model = LinearClassifier("squared-hinge", "l1", 1e-8, max_iter=150).fit(X, y)
+    assert model.n_iter_ < 150
+    assert np.abs(model.coef_).max() > 1e4
+
+
 def test_the_first_step_is_linear_discriminant_analysis():
     X, y = make_problem(250, 8, 4, decades=1)
     with pytest.warns(ConvergenceWarning):

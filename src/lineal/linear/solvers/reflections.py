@@ -7,7 +7,7 @@ here is a change from the anchor, so float32's rounding shrinks as the anchor ne
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -154,10 +154,10 @@ def run_rounds(
     weights: WeightSide | None,
     stiffness: np.ndarray,
     pull: np.ndarray,
-    inverse: np.ndarray,
+    inverse: Sequence[np.ndarray],
     dtype: DTypeLike,
 ) -> np.ndarray:
-    """The change in the point. Each projection is `inverse` times the anchor's `pull` and both sides'.
+    """The change in the point. A projection is `inverse`'s factors on the anchor's `pull` and both sides'.
 
     `stiffness` is the weights' rho as a multiple of the scores'.
     """
@@ -169,5 +169,5 @@ def run_rounds(
         pulls = sum(map_blocks(reflect, parts, pull), pull)
         if weights:
             pulls[:, :-1] += stiffness * weights.reflect(doubled[:, :-1], share)
-        change = (pulls @ inverse).astype(dtype)
+        change = reduce(np.matmul, inverse, pulls).astype(dtype)
     return change

@@ -132,12 +132,17 @@ class Splitting:
         eased = penalty.absolute * (1 if penalty.quadratic else 1 - min(easing, _MOST_EASING))
         return WeightSide(eased, weights, self._slope, rho, dtype)
 
-    def _invert(self, gram: np.ndarray, ridge: np.ndarray) -> tuple[np.ndarray, DTypeLike]:
-        """The matrix that makes scores and weights agree, and the precision that the rounds need with it."""
+    def _invert(self, scaled: np.ndarray, ridge: np.ndarray) -> tuple[list[np.ndarray], DTypeLike]:
+        """Factors of the matrix that makes scores and weights agree, and the precision that rounds need."""
         held = 0.0 if self._objective.fit_intercept else 1e100  # Without a bias, nothing may move it.
-        inverse = np.linalg.inv(gram + np.diag(np.append(ridge, held) + 1e-14 * gram.diagonal()))
-        condition = (inverse.diagonal() * gram.diagonal()).max()
-        return inverse, np.float32 if condition < _FLOAT32_CONDITION else np.float64
+        gram, ridge = scaled.T @ scaled, np.append(ridge, held)
+        inverse = np.linalg.inv(gram + np.diag(ridge + 1e-14 * gram.diagonal()))
+        if (inverse.diagonal() * gram.diagonal()).max() < _FLOAT32_CONDITION:
+            return [inverse], np.float32
+        # The Gram matrix squares the condition number, and loses directions that a weak penalty lets count.
+        damping = np.diag(np.sqrt(ridge + 1e-22 * gram.diagonal()))
+        root = np.linalg.inv(np.linalg.qr(np.vstack([scaled, damping]), "r"))
+        return [root, root.T], np.float64
 
     def _run(self, rounds: int) -> np.ndarray:
         """Move the anchor, and rebalance the rhos. Gives the point with exact zeros."""
@@ -149,8 +154,8 @@ class Splitting:
         labels, scores, duals = (values[..., rows] for values in (self._labels, scores, self._duals))
         pull = -loss.targets.gradient_(duals * shares, labels) @ X
         pull[:, :-1] -= self._slope + ridge * self._point[:, :-1]
-        gram = (scaled := X * np.sqrt(shares)[:, None]).T @ scaled
-        inverse, dtype = self._invert(gram, (weights_rho + ridge) / rho)
+        scaled = X * np.sqrt(shares)[:, None]
+        inverse, dtype = self._invert(scaled, (weights_rho + ridge) / rho)
         kind = CorneredScores if self._box else SmoothScores
         parts = [
             kind(loss, Block(X[p], p.start, labels[..., p], shares[p], duals[:, p]), scores[:, p], rho, dtype)
@@ -164,14 +169,22 @@ class Splitting:
         moved = np.where(duals + moves > 1e-6 * duals, duals + moves, 0)
         self._duals[:, rows] = moved.clip(max=self._box.cap if self._box else 1)
         moves = loss.targets.gradient_(moves, labels)
-        self._rho = _rebalanced(rho, column_dot(moves, moves) @ shares, np.vdot(change @ gram, change))
+        self._rho = _rebalanced(rho, column_dot(moves, moves) @ shares, np.sum((scaled @ change.T) ** 2))
         anchor, self._point = self._point, self._point + change
         if side is None:
             return self._point
         self._slope += side.moves * weights_rho
-        changes = self._weights_rho * side.moves.astype(float), change[:, :-1]
-        self._weights_rho = _rebalanced(self._weights_rho, *(column_dot(c, c) @ self._shape for c in changes))
+        self._rebalance_weights(side.moves.astype(float), change[:, :-1])
         return np.column_stack([side.thresholded(anchor[:, :-1]), self._point[:, -1]])
+
+    def _rebalance_weights(self, moves: np.ndarray, change: np.ndarray) -> None:
+        """A rho below the ratio of the slope's size to the weights' leaves the slope no way to move."""
+        moved, changed, slope, weights = (
+            column_dot(values, values) @ self._shape
+            for values in (self._weights_rho * moves, change, self._slope / self._shape, self._point[:, :-1])
+        )
+        least = math.sqrt(slope / weights) if weights else 0.0
+        self._weights_rho = max(_rebalanced(self._weights_rho, moved, changed), least)
 
     def _stretched(self, point: np.ndarray) -> np.ndarray:
         """Where classes separate, a slightly longer point clears the margins that this one just misses."""
