@@ -46,16 +46,28 @@ class LbfgsHistory:
         self._added = self._imaged = 0
 
     def add(self, step: Array, change: Array) -> None:
-        curvature = dot(step, change)
-        if not curvature > 1e-30:
-            return
         xp, slot = self._xp, self._added % self._capacity
+        step, change = xp.reshape(step, (-1,)), xp.reshape(change, (-1,))
+        if not (curvature := dot(step, change)) > 1e-30:
+            return
+        if len(self):
+            step, change, curvature = self._conjugated(step, change, curvature)
         self._added += 1
         # A pair's scale does not affect the update, and this one keeps the small systems well conditioned.
-        self._steps[slot, :] = xp.reshape(step, (-1,)) * curvature**-0.5
-        self._changes[slot, :] = xp.reshape(change, (-1,)) * curvature**-0.5
+        self._steps[slot, :], self._changes[slot, :] = step * curvature**-0.5, change * curvature**-0.5
         self._products[slot, :] = 0
         self._products[: len(self), slot] = to_numpy(self._steps[: len(self), :] @ self._changes[slot, :])
+
+    def _conjugated(self, step: Array, change: Array, curvature: float) -> tuple[Array, Array, float]:
+        """The pair that an exact line search on the last step would have led to (Vlček and Lukšan 2013).
+
+        On a quadratic the two overlaps are equal. Where they are far apart, the pair is left as it is.
+        """
+        last_step, last_change = self._steps[self._newest, :], self._changes[self._newest, :]
+        first, second = dot(step, last_change), dot(change, last_step)
+        if not (0 < first * second < 0.95 * curvature and (first - second) ** 2 < curvature / 20):
+            return step, change, curvature
+        return step - first * last_step, change - second * last_change, curvature - first * second
 
     def _solve_rows(self, model: Preconditioner, rows: Array) -> Array:
         xp = self._xp
