@@ -118,6 +118,10 @@ class ClassBlocks:
         smooth = not objective.loss.box and not self._sparse
         return smooth and self._problem == _problem_of(objective, at.point.dtype)
 
+    def after_bias_step(self, gradient: Array) -> Array:
+        """The gradient in the weights that would be left once the biases' was brought to zero."""
+        return gradient[:, :-1] - gradient[:, -1:] * self._means * self._axes.scale
+
     def _moments(self, at: Iterate) -> tuple[Array, Array]:
         """Each class's mass (K, 1), and its mean row in the axes' units."""
         dtype = at.point.dtype

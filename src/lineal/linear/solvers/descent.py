@@ -89,7 +89,16 @@ class Descent:
         return self.at
 
     def estimated_gap(self) -> float:
-        return self.at.estimated_gap(self._goal.tol)
+        """A proof balances the biases, and among many classes that removes much of the weights' gradient.
+
+        The gap is then near the geometric mean of two estimates: one ignores this, and one ignores the rest.
+        """
+        at, gap = self.at, self.at.estimated_gap(self._goal.tol)
+        ridged = at.objective.penalty.reg and not (self._admm or at.objective.loss.box)
+        if not (ridged and self.blocks and at.objective.fit_intercept) or at.point.shape[0] < _MANY_CLASSES:
+            return gap
+        left = at.objective.penalty.conjugate(self.blocks.after_bias_step(self._gradient(at)))
+        return math.sqrt(gap * left / at.value)
 
     def step(self) -> bool:
         """False once not even float64 shows a way down."""
@@ -126,6 +135,10 @@ class Descent:
         builds = since / self._costs.build(self._plan)
         change = abs(self._built_value / self.at.smooth - 1) if self.at.smooth and self._built_value else 0.0
         grown = since >= self._built_at / 2 and builds >= _BUILDS_BEFORE_GROWTH
+        if grown and not (
+            self._admm or self.at.objective.loss.box
+        ):  # Without corners, little else has changed.
+            grown = self._costs.plan(self.spent) != self._plan
         return grown or any(change > least and builds >= paid for least, paid in _REBUILD_RULES)
 
     def _is_few_shot(self) -> bool:
