@@ -35,7 +35,9 @@ def _subclasses(data: Path) -> tuple[np.ndarray, np.ndarray]:
     return X, 10 * y + along.argsort().argsort().ravel() // 8
 
 
-PROBLEMS: dict[str, Callable[[Path], tuple[np.ndarray, np.ndarray]]] = {
+Problems = dict[str, Callable[[Path], tuple[np.ndarray, np.ndarray]]]
+
+PROBLEMS: Problems = {
     "Embeddings": embeddings,
     "Embeddings, ten classes": lambda data: some_embeddings(data, 10, 500),
     "Embeddings, two classes": lambda data: (embeddings(data)[0], embeddings(data)[1] % 2),
@@ -65,9 +67,9 @@ def _race(problem: problems.Problem, reg: float, optimum: float, ours: Timing) -
     return times
 
 
-def run(data: Path) -> Iterator[Row]:
+def run(data: Path, chosen: Problems = PROBLEMS) -> Iterator[Row]:
     ratios = []
-    for name, load in PROBLEMS.items():
+    for name, load in chosen.items():
         with problems.centred(name, *load(data)) as problem:
             search, tuned = timed(lambda: LinearClassifierCV().fit(problem.X, problem.y))
             ours, model = fit(problem, reg=tuned.reg_)
