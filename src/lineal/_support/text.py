@@ -14,6 +14,11 @@ def plain(text: object) -> str:
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
 
+def shortened(name: str, most_bytes: int) -> str:
+    """For a file name, whose limit is in bytes. No character is cut in two."""
+    return name.encode(errors="replace")[:most_bytes].decode(errors="ignore")
+
+
 def counted(count: int, noun: str) -> str:
     """As in "1 image" and "1,200 images"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -11,7 +11,7 @@ from PIL import Image
 
 from lineal import progress
 from lineal._support.files import reserving
-from lineal._support.text import counted, plain
+from lineal._support.text import counted, plain, shortened
 from lineal.cli.predictions import prepare_folder
 from lineal.errors import DataError, warn
 from lineal.features.heat_maps import overlay
@@ -55,7 +55,9 @@ def explain_records(model: Model, records: Sequence[Record], folder: Path) -> No
             except DataError as error:
                 warn(f"No heat map for {path}: {error}")
             else:
-                _save(content, folder, f"{_cut(path.stem)}.{_cut(names[label])}")
+                _save(
+                    content, folder, ".".join(shortened(n, _LONGEST_PART) for n in (path.stem, names[label]))
+                )
                 saved += 1
             advance(1)
     sys.stdout.flush()
@@ -74,10 +76,6 @@ def _drawn(model: Model, path: Path, label: Any) -> bytes:
     colors = overlay(heat, picture.size)
     Image.composite(colors.convert("RGB"), picture, colors).save(content := io.BytesIO(), "JPEG", quality=90)
     return content.getvalue()
-
-
-def _cut(name: str) -> str:
-    return name.encode(errors="replace")[:_LONGEST_PART].decode(errors="ignore")
 
 
 def _save(content: bytes, folder: Path, stem: str) -> None:

@@ -16,6 +16,7 @@ from typing import Any
 import xxhash
 
 from lineal._support.files import reserving
+from lineal._support.text import shortened
 
 #: The folder for each status that has no class, and for a photo with none of several labels.
 OTHER_FOLDERS = {"none": "_none", "unsure": "_unsure", "foreign": "_foreign", "unreadable": "_unreadable"}
@@ -69,7 +70,7 @@ def folder_names(classes: Iterable[Any]) -> dict[Any, str]:
     """A name for each class that is one folder on any system, and distinct even where case is ignored."""
     taken, names = set(OTHER_FOLDERS.values()), {}
     for label in classes:
-        name = _FORBIDDEN.sub("_", _shortened(unicodedata.normalize("NFC", str(label)))) or "_"
+        name = _FORBIDDEN.sub("_", shortened(unicodedata.normalize("NFC", str(label)), _LONGEST_BYTES)) or "_"
         name = f"_{name}" if _DEVICE.match(name) else name
         options = (f"{name}-{number}" if number > 1 else name for number in count(1))
         names[label] = next(option for option in options if option.casefold() not in taken)
@@ -77,14 +78,10 @@ def folder_names(classes: Iterable[Any]) -> dict[Any, str]:
     return names
 
 
-def _shortened(name: str) -> str:
-    return name.encode(errors="replace")[:_LONGEST_BYTES].decode(errors="ignore")
-
-
 def _names(source: Path) -> Iterator[str]:
     """The names to try for a copy. The file is read only if its own name will not do."""
     yield source.name
-    stem = f"{_shortened(source.stem)}-{xxhash.xxh32_hexdigest(source.read_bytes())}"
+    stem = f"{shortened(source.stem, _LONGEST_BYTES)}-{xxhash.xxh32_hexdigest(source.read_bytes())}"
     yield from (f"{stem}{f'-{number}' * (number > 1)}{source.suffix[:12]}" for number in count(1))
 
 
