@@ -45,6 +45,14 @@ def some_embeddings(data: Path, classes: int, each: int) -> tuple[np.ndarray, np
     return X[rows], y[rows]
 
 
+def subclasses(data: Path, classes: int, each: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each class cut into ten along its own widest axis."""
+    X, y = some_embeddings(data, classes, each)
+    members = X.reshape(classes, each, -1)
+    along = np.linalg.svd(members - members.mean(axis=1, keepdims=True), full_matrices=False)[0][..., 0]
+    return X, 10 * y + along.argsort().argsort().ravel() * 10 // each
+
+
 _LOADERS = {
     FASHION: lambda data: features(data / "fashion-mnist", Pixels()),
     CIFAR10: lambda data: features(data / "cifar10", Pixels()),

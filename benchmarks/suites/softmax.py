@@ -14,7 +14,7 @@ from benchmarks import problems
 from benchmarks.chase import chase
 from benchmarks.fits import fit
 from benchmarks.harness import Row, Timing, allowance, timed
-from benchmarks.problems import embeddings, features, some_embeddings
+from benchmarks.problems import embeddings, features, some_embeddings, subclasses
 from lineal import LinearClassifierCV
 from lineal.features import Backbone, Gist, Hog, Pixels, Sift
 
@@ -25,14 +25,6 @@ MOST_CHOLESKY_WEIGHTS = 2500
 
 def _unit_length(X: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return X / np.linalg.norm(X, axis=1, keepdims=True), y
-
-
-def _subclasses(data: Path) -> tuple[np.ndarray, np.ndarray]:
-    """Each class cut into ten along its own widest axis."""
-    X, y = some_embeddings(data, 100, 80)
-    classes = X.reshape(100, 80, -1) - X.reshape(100, 80, -1).mean(axis=1, keepdims=True)
-    along = np.linalg.svd(classes, full_matrices=False)[0][..., 0]
-    return X, 10 * y + along.argsort().argsort().ravel() // 8
 
 
 Problems = dict[str, Callable[[Path], tuple[np.ndarray, np.ndarray]]]
@@ -47,7 +39,7 @@ PROBLEMS: Problems = {
     "15-Scenes GIST": lambda data: features(data / "scenes", Gist()),
     "Embeddings at unit length": lambda data: _unit_length(*some_embeddings(data, 100, 100)),
     "Embeddings, six classes": lambda data: some_embeddings(data, 6, 130),
-    "Embeddings, subclasses": _subclasses,
+    "Embeddings, subclasses": lambda data: subclasses(data, 100, 80),
     "CIFAR-10 pixels": lambda data: features(data / "cifar10", Pixels(), step=3),
     "Flowers HOG": lambda data: features(data / "flowers", Hog()),
     "15-Scenes SIFT": lambda data: features(data / "scenes", Sift()),

@@ -1,6 +1,7 @@
 """How many iterations each regime takes, and that no start or earlier work holds a fit back."""
 
 import tracemalloc
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,7 +13,8 @@ from threadpoolctl import threadpool_limits
 from lineal import LinearClassifier
 from lineal.linear.examples import Examples
 from lineal.linear.solvers import interior_point, splitting
-from lineal.linear.solvers.stopping import Goal
+from lineal.linear.solvers.lbfgs import LbfgsHistory
+from lineal.linear.solvers.stopping import Goal, prove
 
 
 def correlated(n, d, n_classes, decades=1.0):
@@ -71,6 +73,27 @@ def test_splitting_finds_directions_that_the_gram_matrix_loses(monkeypatch):
     model = LinearClassifier("squared-hinge", "l1", 1e-8, max_iter=150).fit(X, y)
     assert model.n_iter_ < 150
     assert np.abs(model.coef_).max() > 1e4
+
+
+def test_lbfgs_needs_no_line_search_to_keep_its_steps_conjugate():
+    """On a quadratic, the third step leaves no slope along either of the first two."""
+    rng = np.random.default_rng(0)
+    hessian, point = np.diag(rng.uniform(0.5, 1.5, 12)), rng.standard_normal((1, 12))
+    history, unchanged, steps = LbfgsHistory(point), SimpleNamespace(solve=lambda vectors: vectors), []
+    for _ in range(2):
+        steps.append(-history.solve(unchanged, point @ hessian))
+        history.add(steps[-1], steps[-1] @ hessian)
+        point = point + steps[-1]
+    point = point - history.solve(unchanged, point @ hessian)
+    np.testing.assert_allclose(np.vstack(steps) @ hessian @ point.T, 0, atol=1e-12)
+
+
+def test_the_estimate_among_many_classes_is_near_the_proven_gap():
+    X, y = correlated(6000, 30, 60)
+    examples = Examples(X, y, LinearClassifier().check_settings())
+    path = examples.path(examples.weights)[1]
+    at = path.solve(1e-3, Goal(1e-3, 100, certify=False)).witness
+    assert 1e-4 < prove(at.objective, at.point, at.value, at.scorer.duals, 1e-3).certificate.gap < 1.5e-3
 
 
 def test_the_first_step_is_linear_discriminant_analysis():

@@ -43,6 +43,8 @@ class Smoothing:
 
     #: Whether blocks keep multipliers as their state.
     has_multipliers = False
+    #: An augmented Lagrangian's, for the next one to go on from.
+    width: float | None = None
 
     def evaluate(self, loss: Loss, scores: Array, block: Block) -> tuple[Terms, Array]:
         losses, duals = loss.evaluate(scores, block.labels)

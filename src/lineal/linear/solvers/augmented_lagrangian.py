@@ -4,7 +4,7 @@ The loss's maximum over its dual variables `a` gains the term `-width/2 |a - mul
 smooth. Once the multipliers are the optimal dual variables, it has the loss's own minimiser, at any width.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from lineal.linear.arrays import Array, cast, clip_, column_dot, namespace
 from lineal.linear.losses import Box, Loss
@@ -28,7 +28,7 @@ class AugmentedLagrangian(Smoothing):
     """The multipliers are each block's state, or zero."""
 
     box: Box
-    width: float
+    width: float = field()
     #: Aiming a little past the margin leaves the rows that rest on it clear of the real one.
     extra_margin: float
     has_multipliers = True
@@ -69,9 +69,8 @@ class MethodOfMultipliers(Descent):
     """Descends on the augmented Lagrangian, and updates its multipliers and its width as they fall due."""
 
     def __init__(self, objective: Objective, start: Array, goal: Goal) -> None:
-        box, earlier = objective.loss.box, objective.smoothing
+        box, width = objective.loss.box, objective.smoothing.width
         assert box is not None
-        width = getattr(earlier, "width", None)
         width = _first_width(objective, box) if width is None else width
         self._smoothing = AugmentedLagrangian(box, width, box.margin * goal.tol / 6)
         self._reach, self._inner_steps = _FIRST_REACH, 0

@@ -24,7 +24,7 @@ _SUFFICIENT_DECREASE = 1e-4
 # so many builds. They gain most under a weak penalty, where the curvature keeps changing.
 _REBUILD_RULES = ((0.3, 0.9), (0.05, 3.0))
 # A fit whose cost has grown by half, and by so many builds, gets a better one however little it has moved.
-# It saves no time on ordinary data, but without it some wide L1 fits end at max_iter.
+# Without that, some wide L1 fits end at max_iter. Where all is smooth, it must be a larger one.
 _BUILDS_BEFORE_GROWTH = 5
 # Few-shot problems take fewer passes than this without class blocks, or else they need them after all.
 _FEW_SHOT_PASSES, _FEW_SHOT_PASSES_WITH_CORNERS = 80, 200
@@ -35,6 +35,14 @@ _MANY_CLASSES, _TRUSTED_MEDIANS = 32, 2.0
 def _tensor_cores_pay(objective: Objective, point: Array) -> bool:
     """With few classes or features a pass waits for memory, and not for arithmetic."""
     return has_tensor_cores(point) and objective.rows.n_classes >= 32 and objective.rows.shape[1] >= 128
+
+
+def _balancing_narrows_the_gap(objective: Objective) -> bool:
+    """A proof brings the biases' gradient to zero. Among many classes, much of the weights' goes with it."""
+    loss, penalty = objective.loss, objective.penalty
+    smooth = penalty.reg > 0 and not (penalty.absolute or loss.box)
+    balanced = objective.fit_intercept and loss.targets.shift_invariant
+    return smooth and balanced and objective.rows.n_classes >= _MANY_CLASSES
 
 
 class Descent:
@@ -89,16 +97,12 @@ class Descent:
         return self.at
 
     def estimated_gap(self) -> float:
-        """A proof balances the biases, and among many classes that removes much of the weights' gradient.
-
-        The gap is then near the geometric mean of two estimates: one ignores this, and one ignores the rest.
-        """
         at, gap = self.at, self.at.estimated_gap(self._goal.tol)
-        ridged = at.objective.penalty.reg and not (self._admm or at.objective.loss.box)
-        if not (ridged and self.blocks and at.objective.fit_intercept) or at.point.shape[0] < _MANY_CLASSES:
+        if not (self.blocks and _balancing_narrows_the_gap(at.objective)):
             return gap
-        left = at.objective.penalty.conjugate(self.blocks.after_bias_step(self._gradient(at)))
-        return math.sqrt(gap * left / at.value)
+        # On real and synthetic embeddings alike, the proven gap is near the geometric mean of these two.
+        balanced = at.objective.penalty.conjugate(self.blocks.after_bias_step(self._gradient(at))) / at.value
+        return math.sqrt(gap * balanced)
 
     def step(self) -> bool:
         """False once not even float64 shows a way down."""
@@ -135,9 +139,7 @@ class Descent:
         builds = since / self._costs.build(self._plan)
         change = abs(self._built_value / self.at.smooth - 1) if self.at.smooth and self._built_value else 0.0
         grown = since >= self._built_at / 2 and builds >= _BUILDS_BEFORE_GROWTH
-        if grown and not (
-            self._admm or self.at.objective.loss.box
-        ):  # Without corners, little else has changed.
+        if grown and not (self._admm or self.at.objective.loss.box):
             grown = self._costs.plan(self.spent) != self._plan
         return grown or any(change > least and builds >= paid for least, paid in _REBUILD_RULES)
 

@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike
 
 from lineal._support.parallel import slices
 from lineal.linear.arrays import Array, cast, column_dot, forward, like, to_numpy, transposed
-from lineal.linear.losses import Loss
+from lineal.linear.losses import Loss, Sigmoid, Softmax
 from lineal.linear.objective import Iterate, Objective, Smoothing, Terms
 from lineal.linear.precondition.cost_model import pass_cost
 from lineal.linear.rows.blocks import ArrayRows, Block, block_height, columns_of
@@ -45,7 +45,7 @@ def cost(objective: Objective) -> float:
     """Of a whole solve, in the cost model's operations; infinite where this method does not apply."""
     rows, loss, penalty, (n, d) = objective.rows, objective.loss, objective.penalty, objective.rows.shape
     fits = isinstance(rows, ArrayRows) and 24 * d * (n + d) + 64 * n * rows.n_classes <= _MOST_BYTES
-    suited = loss.box or (loss.calibrated and penalty.absolute)
+    suited = loss.box or (isinstance(loss, Softmax | Sigmoid) and penalty.absolute)
     if not (fits and suited and penalty.reg) or rows.mapped:
         return math.inf
     rounds = _ROUNDS_IF_SMOOTH if not loss.box else _ROUNDS_UNDER_L1 if penalty.absolute else _USUAL_ROUNDS
@@ -58,7 +58,7 @@ def _round_cost(objective: Objective) -> float:
 
 @dataclass(frozen=True)
 class _GivenDuals(Smoothing):
-    """The dual variables are each block's state. An augmented Lagrangian's width is kept for later."""
+    """The dual variables are each block's state."""
 
     width: float | None
     has_multipliers = True
@@ -81,7 +81,7 @@ class Splitting:
 
     def __init__(self, start: Iterate, tol: float) -> None:
         objective, rows = start.objective, start.objective.rows
-        width = getattr(objective.smoothing, "width", None)
+        width = objective.smoothing.width
         assert isinstance(rows, ArrayRows)
         self._objective = replace(objective, cache=None, tf32=False)
         self._tol, self._box, self._smoothing = tol, objective.loss.box, _GivenDuals(width)
