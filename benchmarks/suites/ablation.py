@@ -37,11 +37,10 @@ def run(data: Path) -> Iterator[Row]:
     fashion = problems.features(data / "fashion-mnist", Pixels(), step=2)
     sift, leading = problems.features(data / "scenes", Sift()), (PCA(64).fit_transform(X), y)
     many = problems.subclasses(data, 30, 500)
-    (large, small), fit, search = descent._REBUILD_RULES, LinearClassifier, LinearClassifierCV()
+    fit, search = LinearClassifier, LinearClassifierCV()
     cases = [
         ("No class blocks for few shots", shots, fit(reg=3e-2), CostModel, "is_few_shot", _never),
-        ("Rebuilding after a large change", fifth, fit(reg=2e-3), descent, "_REBUILD_RULES", [small]),
-        ("Rebuilding after a small change", fifth, fit(reg=2e-3), descent, "_REBUILD_RULES", [large]),
+        ("Rebuilding the preconditioner", fifth, fit(reg=2e-3), descent, "_STALE_CHANGE", inf),
         ("A trust region for each class", leading, fit(), descent, "_MANY_CLASSES", inf),
         ("Conjugate steps", fashion, fit(reg=2e-4), LbfgsHistory, "_conjugated", lambda _, *pair: pair),
         ("An earlier proof", many, fit(reg=3e-3), descent, "_balancing_narrows_the_gap", _never),

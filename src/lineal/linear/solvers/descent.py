@@ -20,9 +20,9 @@ _PATIENCE, _TF32_PATIENCE = 30, 5
 _TF32_FLOOR = 1e-7
 # Armijo's constant for sufficient decrease, as in Nocedal and Wright (2006).
 _SUFFICIENT_DECREASE = 1e-4
-# The preconditioner is rebuilt once the objective has changed by such a share, and the passes since have cost
-# so many builds. They gain most under a weak penalty, where the curvature keeps changing.
-_REBUILD_RULES = ((0.3, 0.9), (0.05, 3.0))
+# The preconditioner is rebuilt once the objective has changed by this share, and the passes since have cost
+# so many builds. That gains most under a weak penalty, where the curvature keeps changing.
+_STALE_CHANGE, _BUILDS_BEFORE_REBUILD = 0.3, 0.9
 # A fit whose cost has grown by half, and by so many builds, gets a better one however little it has moved.
 # Without that, some wide L1 fits end at max_iter. Where all is smooth, it must be a larger one.
 _BUILDS_BEFORE_GROWTH = 5
@@ -141,7 +141,7 @@ class Descent:
         grown = since >= self._built_at / 2 and builds >= _BUILDS_BEFORE_GROWTH
         if grown and not (self._admm or self.at.objective.loss.box):
             grown = self._costs.plan(self.spent) != self._plan
-        return grown or any(change > least and builds >= paid for least, paid in _REBUILD_RULES)
+        return grown or (change > _STALE_CHANGE and builds >= _BUILDS_BEFORE_REBUILD)
 
     def _is_few_shot(self) -> bool:
         usual = _FEW_SHOT_PASSES_WITH_CORNERS if self.at.objective.loss.box else _FEW_SHOT_PASSES
