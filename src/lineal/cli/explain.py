@@ -55,9 +55,8 @@ def explain_records(model: Model, records: Sequence[Record], folder: Path) -> No
             except DataError as error:
                 warn(f"No heat map for {path}: {error}")
             else:
-                _save(
-                    content, folder, ".".join(shortened(n, _LONGEST_PART) for n in (path.stem, names[label]))
-                )
+                parts = (shortened(part, _LONGEST_PART) for part in (path.stem, names[label]))
+                _save(content, folder, ".".join(parts))
                 saved += 1
             advance(1)
     sys.stdout.flush()

@@ -36,12 +36,8 @@ class BaseLinearClassifier(ClassifierMixin, BaseEstimator):
 
     def _adopt(self, fit: Fit, classes: np.ndarray, y: np.ndarray) -> None:
         self.classes_, self.multi_label_ = classes, y.ndim == 2
-        self.coef_, self.intercept_, self.objective_, self.gap_ = (
-            fit.coef,
-            fit.intercept,
-            fit.objective,
-            fit.gap,
-        )
+        self.coef_, self.intercept_ = fit.coef, fit.intercept
+        self.objective_, self.gap_ = fit.objective, fit.gap
         self.history_, self.n_iter_ = fit.history, len(fit.history["objective"]) - 1
 
     def _features(self, X: Any) -> Array:

@@ -92,6 +92,18 @@ class Fit:
         return cls(proof.coef, proof.intercept, *figures, reg, **others)
 
 
+@dataclass(frozen=True)
+class _Choice:
+    """What a search found. The first four are the `Fit`'s."""
+
+    reg: float
+    cv_results: CvResults
+    held_out_scores: Any
+    C: float | None
+    #: For each row, whether a fold that had its class scored it.
+    known: np.ndarray
+
+
 def fit_at(examples: Examples, reg: float) -> Fit:
     with blas_threads(), full_precision(examples.X):
         preprocessor, path = examples.path(examples.weights)
@@ -109,20 +121,19 @@ def fit_best(examples: Examples, plan: Search) -> Fit:
     weights = given if plan.refit or not folds else examples.only(folds[0][0])
     with blas_threads(), full_precision(examples.X):
         preprocessor, path = examples.path(weights, with_folds=bool(folds))
-        found = _search(examples, plan, path, folds, weights)
-        solution = path.fit(reg := found.pop("reg"))
-        fit = Fit.of(solution, reg, settings.tol, preprocessor=preprocessor)
-        known = found.pop("known") * given
+        choice = _search(examples, plan, path, folds, weights)
+        scores, known = choice.held_out_scores, choice.known * given
+        fit = Fit.of(path.fit(choice.reg), choice.reg, settings.tol, preprocessor=preprocessor, C=choice.C)
+        fit = replace(fit, cv_results=choice.cv_results, held_out_scores=scores)
         if labels.ndim == 2:
-            names = "temperature", "offset", "thresholds"
-            found |= zip(names, multi_label.calibrate(found["held_out_scores"], labels, known), strict=True)
-        elif known.any():
-            found["temperature"] = fit_temperature(found["held_out_scores"], labels, known)
-            if len(folds) == 2 * plan.repeats and np.bincount(labels, given).max() <= 2:
-                found["temperature"] = two_shot_temperature(found["temperature"], _prior(path, labels))
-        else:
-            found["temperature"] = _prior(path, labels)
-    return replace(fit, **found)
+            temperatures, offset, thresholds = multi_label.calibrate(scores, labels, known)
+            return replace(fit, temperature=temperatures, offset=offset, thresholds=thresholds)
+        if not known.any():
+            return replace(fit, temperature=_prior(path, labels))
+        temperature = fit_temperature(scores, labels, known)
+        if len(folds) == 2 * plan.repeats and np.bincount(labels, given).max() <= 2:
+            temperature = two_shot_temperature(temperature, _prior(path, labels))
+        return replace(fit, temperature=temperature)
 
 
 def _prior(path: Path, labels: np.ndarray) -> float:
@@ -132,28 +143,17 @@ def _prior(path: Path, labels: np.ndarray) -> float:
     return prior_temperature(own, (np.cumsum(present) - 1)[labels[rows.weights > 0]])
 
 
-def _search(
-    examples: Examples, plan: Search, path: Path, folds: list[Any], weights: np.ndarray
-) -> dict[str, Any]:
-    """Fields of the `Fit`; and "known", which says for each row whether a fold with its class scored it."""
-    settings, listed, protocol, n_classes = (
-        examples.settings,
-        plan.listed,
-        plan.protocol,
-        len(examples.classes),
-    )
+def _search(examples: Examples, plan: Search, path: Path, folds: list[Any], weights: np.ndarray) -> _Choice:
+    settings, n_classes = examples.settings, len(examples.classes)
+    listed, protocol = plan.listed, plan.protocol
     typical = (
         listed[len(listed) // 2] if listed else search.typical_reg(path.objective, examples.count(weights))
     )
     if not folds:
         warn(f"Nothing could be held out, so reg={typical:g} is not validated.")
         table = CvResults.of(listed, np.full((len(listed), 3), np.nan), np.empty((len(listed), 0)), False)
-        return {
-            "reg": typical,
-            "cv_results": table,
-            "held_out_scores": np.full((len(weights), n_classes), np.nan),
-            "known": 0,
-        }
+        scores = np.full((len(weights), n_classes), np.nan)
+        return _Choice(typical, table, scores, None, np.zeros(len(weights), bool))
     tol = min((_LOOSER_IN_PROTOCOL if protocol else _LOOSER) * settings.tol, max(_LOOSEST, settings.tol))
     goal = Goal(tol, settings.max_iter, certify=bool(protocol), settle=bool(protocol))
     n_rows = float(np.mean([examples.only(train).sum() for train, _ in folds]))
@@ -170,10 +170,10 @@ def _search(
             search.explore(validation, typical, plan.scoring)
         reg = search.choose(validation, "accuracy" if protocol else plan.scoring).reg
         scores, known, table = validation.finish(reg, listed or sorted(validation.trials, reverse=True))
-    found = {"reg": reg, "cv_results": table, "held_out_scores": scores, "known": known}
-    if protocol:  # The formula is its own inverse. It is C that carries over to the final fit, and not reg.
-        table["C"] = np.array([reg_for(value, n_rows, n_classes) for value in table["reg"]])
-        table["gap"] = np.array([validation.trials[value].gap for value in table["reg"]])
-        C = reg_for(reg, n_rows, n_classes)
-        found |= {"C": C, "reg": reg_for(C, float(weights.sum()), n_classes)}
-    return found
+    if not protocol:
+        return _Choice(reg, table, scores, None, known)
+    # The formula is its own inverse. It is C that carries over to the final fit, and not reg.
+    table["C"] = np.array([reg_for(value, n_rows, n_classes) for value in table["reg"]])
+    table["gap"] = np.array([validation.trials[value].gap for value in table["reg"]])
+    C = reg_for(reg, n_rows, n_classes)
+    return _Choice(reg_for(C, float(weights.sum()), n_classes), table, scores, C, known)

@@ -23,10 +23,8 @@ class Path:
     def __init__(
         self, rows: Rows, settings: Settings, n_fits: int = 1, spectrum: Spectrum | None = None
     ) -> None:
-        self.settings, reducible = (
-            settings,
-            not spectrum and (settings.penalty, settings.solver) == ("l2", "auto"),
-        )
+        self.settings = settings
+        reducible = not spectrum and (settings.penalty, settings.solver) == ("l2", "auto")
         spectrum = spectrum or Spectrum(rows, settings.fit_intercept, settings.seed, n_fits)
         self._whole = whole = Objective(
             rows, settings.loss, settings.penalty_at(1), bool(settings.fit_intercept), spectrum

@@ -82,10 +82,8 @@ class ClassBlocks:
         objective, dtype = at.objective, at.point.dtype
         self.plan, self._problem = plan, _problem_of(objective, dtype)
         self._xp = xp = namespace(at.point)
-        self._fit_intercept, self._shift_invariant = (
-            objective.fit_intercept,
-            objective.loss.targets.shift_invariant,
-        )
+        self._fit_intercept = objective.fit_intercept
+        self._shift_invariant = objective.loss.targets.shift_invariant
         self._sparse = bool(objective.penalty.absolute)
         self._axes = axes = objective.spectrum.axes(plan.rank, self._sparse, dtype)
         # With no weights yet, a smooth loss has the same curvature in every row, and the axes tell all.
