@@ -149,3 +149,13 @@ def test_one_folds_work_does_not_change_anothers_result():
         return examples.split(folds[-1], final, 1)[0].solve(1e-2, Goal(1e-2, 20, certify=False)).point
 
     np.testing.assert_array_equal(last_fold([]), last_fold(folds[:1]))
+
+
+def test_a_fold_with_no_weights_yet_is_not_slowed_by_a_borrowed_preconditioner():
+    X, y = correlated(3000, 20, 30)
+    examples = Examples(X, np.eye(30, dtype=int)[y], LinearClassifier().check_settings())
+    path, goal = examples.path(examples.weights)[1], Goal(1e-3, 100, certify=False)
+    alone = path.solve(1e-3, goal)
+    path.start, path.borrowed = path.objective.zeros(), alone.blocks
+    assert alone.blocks is not None
+    assert path.solve(1e-3, goal).history.iterations <= alone.history.iterations

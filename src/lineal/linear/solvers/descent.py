@@ -73,8 +73,11 @@ class Descent:
             self.at = self._evaluate(replace(objective, tf32=_tensor_cores_pay(objective, start)), start)
 
     def borrow(self, blocks: ClassBlocks | None) -> None:
-        """Begin with another fit's last preconditioner, if it suits. It was made near the optimum."""
-        if blocks and blocks.suits(self.at):
+        """Begin with another fit's last preconditioner, if it suits.
+
+        That was made near the optimum, so it misleads a fit that has no weights yet.
+        """
+        if blocks and blocks.suits(self.at) and self._xp.any(self.at.point[:, :-1] != 0):
             self._preconditioner, self._plan = blocks, blocks.plan
 
     @property
