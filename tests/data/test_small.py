@@ -76,12 +76,13 @@ def test_decoding_goes_on_where_no_process_can_start(files, monkeypatch):
 def test_a_script_without_a_main_guard_runs_once(tmp_path):
     script = tmp_path / "script.py"
     script.write_text(
+        "from multiprocessing import active_children\n"
         "from lineal.data.workers import MIN_FILES, small_decoder\n"
         "open('runs', 'a').write('x')\n"
         "with small_decoder(['a.png'] * MIN_FILES) as decode:\n"
-        "    print(decode.__name__, decode(['a.png'])[0].pictures.sum())\n"
+        "    print(decode(['a.png'])[0].pictures.sum(), bool(active_children()))\n"
     )
     save(tmp_path / "a.png")
     done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True, check=True)
-    assert (done.stdout.split(), done.stderr) == (["in_worker", str(noise().sum())], "")
+    assert (done.stdout.split(), done.stderr) == ([str(noise().sum()), "True"], "")
     assert (tmp_path / "runs").read_text() == "x"

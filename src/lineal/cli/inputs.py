@@ -89,9 +89,9 @@ class FeatureOptions:
         str | None,
         option(FEATURES, "FILE", "Weights for a timm architecture, in place of the published ones."),
     ] = None
-    precision: Annotated[str | None, option(FEATURES, "P", "A backbone's arithmetic: int8 or float32.")] = (
-        None
-    )
+    precision: Annotated[
+        str | None, option(FEATURES, "P", "A backbone's arithmetic: int8, float16 or float32.")
+    ] = None
     mean: Annotated[
         str | None, option(FEATURES, "R,G,B", "The means that an .onnx backbone expects removed.")
     ] = None

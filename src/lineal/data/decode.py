@@ -134,15 +134,18 @@ def decoded(
     Huge images take turns inside this block, so that memory does not grow with the number of cores.
     """
     header = header_of(content)
-    huge = header.width * header.height > _HUGE_PIXELS
     drafts = isinstance(content, bytes) and header.format == "JPEG"
     scales = [_jpeg_scale(header.size, side) if drafts else 1 for side in min_sides]
-    with _one_huge_image if huge else nullcontext():
+    with _one_huge_image if is_huge(header) else nullcontext():
         pictures = {
             scale: picture_of(header_of(content) if later else header, scale, decoding)
             for later, scale in enumerate(set(scales))
         }
         yield [pictures[scale] for scale in scales]
+
+
+def is_huge(header: Image.Image) -> bool:
+    return header.width * header.height > _HUGE_PIXELS
 
 
 def header_of(content: bytes | Image.Image) -> Image.Image:

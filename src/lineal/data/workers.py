@@ -1,4 +1,4 @@
-"""Processes that decode small files. The work is mostly Python, so threads would wait for the GIL."""
+"""Processes that decode files. Much of that work is Python, so many threads would wait for the GIL."""
 
 import multiprocessing
 import os
@@ -6,11 +6,14 @@ import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Executor
 from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 from lineal.data.color import DEFAULT, Decoding
-from lineal.data.decode import Images, source_name
+from lineal.data.decode import Images, quiet_decoders, source_name
 from lineal.data.small import Stack, decode_small
+
+R = TypeVar("R")
 
 MIN_FILES = 5000
 """Fewer files than this are decoded in the time that a process takes to start."""
@@ -19,22 +22,41 @@ _PROBES = 16
 _ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "MALLOC_TOP_PAD_": str(2**24)}
 
 
+@dataclass(frozen=True)
+class Workers:
+    """For several threads to call. Without a pool, the caller does the work."""
+
+    pool: Executor | None
+
+    def run(self, function: Callable[..., R], *arguments: Any) -> R:
+        if self.pool:
+            with suppress(OSError, BrokenExecutor):  # no process may start here, or one has died
+                return self.pool.submit(_quietly, function, *arguments).result()
+        return function(*arguments)
+
+    def portable(self, images: Images) -> Images:
+        """The images as `run` should get them. A user's own kind of path may not survive the journey."""
+        return [source_name(path, 0) for path in images] if self.pool else images
+
+
+def _quietly(function: Callable[..., R], *arguments: Any) -> R:
+    with quiet_decoders():
+        return function(*arguments)
+
+
+@contextmanager
+def workers_for(images: Images, large_too: bool = False) -> Iterator[Workers]:
+    """Processes pay for many small files; and for large ones, if the features take the processor no time."""
+    with ExitStack() as stack:
+        pays = _many_files(images) and (large_too or _mostly_small(images))
+        yield Workers(_pool(stack) if pays else None)
+
+
 @contextmanager
 def small_decoder(images: Images, decoding: Decoding = DEFAULT) -> Iterator[Callable[[Images], list[Stack]]]:
     """`decode_small` for parts of `images`, for several threads to call. Where it pays, in processes."""
-    here = partial(decode_small, decoding=decoding)
-    with ExitStack() as stack:
-        pool = _pool(stack) if _pays(images) else None
-
-        def in_worker(paths: Images) -> list[Stack]:
-            assert pool
-            names = [source_name(path, 0) for path in paths]
-            try:
-                return pool.submit(here, names).result()
-            except (OSError, BrokenExecutor):  # no process may start here, or one has died
-                return here(paths)
-
-        yield in_worker if pool else here
+    with workers_for(images) as workers:
+        yield lambda part: workers.run(decode_small, workers.portable(part), decoding)
 
 
 def _pool(stack: ExitStack) -> Executor | None:
@@ -46,11 +68,13 @@ def _pool(stack: ExitStack) -> Executor | None:
     return None
 
 
-def _pays(images: Images) -> bool:
+def _many_files(images: Images) -> bool:
     # In a frozen application, a new process would be the application itself. A daemon may start none.
     if len(images) < MIN_FILES or hasattr(sys, "frozen") or multiprocessing.current_process().daemon:
         return False
-    if not all(isinstance(image, str | os.PathLike) for image in images):
-        return False
+    return all(isinstance(image, str | os.PathLike) for image in images)
+
+
+def _mostly_small(images: Images) -> bool:
     probe = images[:: len(images) // _PROBES]
     return 2 * sum(len(stack.rows) for stack in decode_small(probe)) > len(probe)

@@ -4,27 +4,28 @@ Images go through in windows. A thread first *scans* a window: it decodes the sm
 others. What the cache then lacks is *computed* in batches. Only the caller's thread touches the cache.
 """
 
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from lineal import progress
 from lineal._support.parallel import Threads, all_cores
 from lineal.data import decode
 from lineal.data.decode import Images, quiet_decoders
-from lineal.data.digests import picture_digest
-from lineal.data.small import Stack
-from lineal.data.workers import small_decoder
+from lineal.data.small import Stack, decode_small
+from lineal.data.workers import Workers, workers_for
 from lineal.errors import DataError
 from lineal.features.cache import FeatureCache, recipe_key
 from lineal.features.extractor import Extractor
+from lineal.features.preparing import Prepared, Step, content_keys, prepare, prepare_ordinary
 
 WINDOW = 256
 _WINDOW_VALUES = 2**24  # long vectors shorten the window
+_HASHED_TOGETHER = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,10 +80,10 @@ def stream(
     with ExitStack() as stack:
         advance = stack.enter_context(progress.task("Extracting features", len(images)))
         store = stack.enter_context(closing(FeatureCache(cache)))
-        decode_small = stack.enter_context(small_decoder(images, parts[0].decoding_))
+        workers = stack.enter_context(workers_for(images, all(part._feeder() for part in parts)))
         stack.enter_context(quiet_decoders())
         threads = stack.enter_context(all_cores(len(images)))
-        yield from _Run(parts, images, store, threads, decode_small, advance).windows()
+        yield from _Run(parts, images, store, threads, workers, advance).windows()
 
 
 @dataclass
@@ -91,12 +92,14 @@ class _Run:
     images: Images
     cache: FeatureCache
     threads: Threads
-    decode_small: Callable[[Images], list[Stack]]
+    workers: Workers
     advance: progress.Advance
 
     def __post_init__(self) -> None:
         self.recipes = [recipe_key(part._recipe()) if self.cache.enabled else b"" for part in self.parts]
         self.decoding = self.parts[0].decoding_
+        self.steps = [Step(part._min_side(), part._feeder() or part._prepare) for part in self.parts]
+        self.feeding = all(part._feeder() for part in self.parts)
         length = max(sum(part._length_hint() for part in self.parts), 1)
         self.window_size = min(WINDOW, max(_WINDOW_VALUES // length, self.threads.count))
 
@@ -109,16 +112,16 @@ class _Run:
                 yield self._finish(batch.window)
 
     def _scan(self, start: int) -> _Window:
-        images = self.images[start : start + self.window_size]
+        images = self.workers.portable(self.images[start : start + self.window_size])
         missing = np.ones((len(images), len(self.parts)), bool)
         window = _Window(start, list(images), np.zeros(len(images), np.uint64), missing)
-        for stack in self.decode_small(images):
+        for stack in self.workers.run(decode_small, images, self.decoding):
             self._take_stack(window, stack)
-        if self.cache.enabled:
-            for row in np.flatnonzero(window.missing.any(axis=1)).tolist():
-                if row not in window.keys and not self.threads.stopping.is_set():
-                    with suppress(DataError):
-                        window.keys[row] = self._content_key(decode.content_of(window.sources[row]))
+        rows = [row for row in np.flatnonzero(window.missing.any(axis=1)).tolist() if row not in window.keys]
+        for start in range(0, len(rows) * self.cache.enabled, _HASHED_TOGETHER):
+            if not self.threads.stopping.is_set():
+                sources = {row: window.sources[row] for row in rows[start : start + _HASHED_TOGETHER]}
+                window.keys |= self.workers.run(content_keys, sources, self.decoding)
         return window
 
     def _take_stack(self, window: _Window, stack: Stack) -> None:
@@ -143,41 +146,43 @@ class _Run:
                     self._accept(window, part, row, *found[key])
         rows = np.flatnonzero(window.missing.any(axis=1)).tolist()
         self.advance(len(window.sources) - len(rows))
-        size = max(1, min(max(part._batch_size() for part in self.parts), len(rows) // self.threads.count))
+        size = max(part._batch_size() for part in self.parts)
+        if not self.feeding:  # A GPU takes as long over a part of a batch.
+            size = max(1, min(size, len(rows) // self.threads.count))
         for start in range(0, max(1, len(rows)), size):
             yield _Batch(window, rows[start : start + size], last=start + size >= len(rows))
 
     def _compute(self, batch: _Batch) -> _Batch:
         prepared: list[list[tuple[int, int, Any]]] = [[] for _ in self.parts]
-        for row in batch.rows:
-            if self.threads.stopping.is_set():
-                return batch
-            try:
-                for index, digest, item in self._prepare(batch.window, row):
-                    prepared[index].append((row, digest, item))
-            except DataError as error:
-                batch.window.reasons[row] = str(error)
+        for row, (key, digests, inputs) in self._prepare(batch.window, batch.rows):
+            if key:
+                batch.window.keys[row] = key  # the file may have changed since the scan
+            indices = np.flatnonzero(batch.window.missing[row]).tolist()
+            for index, digest, item in zip(indices, digests, inputs, strict=True):
+                prepared[index].append((row, digest, item))
+        if self.threads.stopping.is_set():
+            return batch
         for index, part in enumerate(self.parts):
             for start in range(0, len(prepared[index]), size := part._batch_size()):
-                rows, digests, items = zip(*prepared[index][start : start + size], strict=True)
+                rows, hashes, items = zip(*prepared[index][start : start + size], strict=True)
                 features = part._compute(list(items))
-                batch.results += zip([index] * len(rows), rows, digests, features, strict=True)
+                batch.results += zip([index] * len(rows), rows, hashes, features, strict=True)
         return batch
 
-    def _prepare(self, window: _Window, row: int) -> list[tuple[int, int, Any]]:
-        """The part, the picture's digest and the prepared image, for each part that lacks this row."""
-        indices = np.flatnonzero(window.missing[row]).tolist()
-        content = decode.content_of(window.sources[row])
-        if self.cache.enabled and isinstance(content, bytes):
-            window.keys[row] = self._content_key(content)  # the file may have changed since the scan
-        min_sides = [self.parts[index]._min_side() for index in indices]
-        with decode.decoded(content, min_sides, self.decoding) as pictures:
-            distinct = {picture.size: picture for picture in pictures}
-            digests = {size: picture_digest(picture) for size, picture in distinct.items()}
-            return [
-                (index, digests[picture.size], self.parts[index]._prepare(picture))
-                for index, picture in zip(indices, pictures, strict=True)
-            ]
+    def _prepare(self, window: _Window, rows: list[int]) -> Iterator[tuple[int, Prepared]]:
+        """Each row that can be read, for the parts that lack it."""
+        jobs = {row: (window.sources[row], list(compress(self.steps, window.missing[row]))) for row in rows}
+        settings = self.decoding, self.cache.enabled
+        done = (
+            self.workers.run(prepare_ordinary, jobs, *settings) if self.feeding and self.workers.pool else {}
+        )
+        for row, (source, steps) in jobs.items():
+            if self.threads.stopping.is_set():
+                return
+            try:
+                yield row, done.get(row) or prepare(decode.content_of(source), steps, *settings)
+            except DataError as error:
+                window.reasons[row] = str(error)
 
     def _record(self, batch: _Batch) -> None:
         window = batch.window
@@ -211,9 +216,3 @@ class _Run:
             )
             for block in blocks
         ]
-
-    def _content_key(self, content: bytes | Image.Image) -> bytes:
-        if isinstance(content, bytes):
-            return decode.file_key(content, self.decoding)
-        with decode.decoded(content, [None], self.decoding) as (picture,):
-            return picture_digest(picture).to_bytes(8)

@@ -1,6 +1,6 @@
 """The steps by which a representation turns one image into features, as extraction calls them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,10 @@ class Extractor:
     def _prepare(self, image: Image.Image) -> Any:
         """One upright RGB image, which must not be changed, to its input for `_compute`."""
         raise NotImplementedError
+
+    def _feeder(self) -> Callable[[Image.Image], Any] | None:
+        """Where a GPU computes: `_prepare` as a function that is cheap to send to another process."""
+        return None
 
     def _length_hint(self) -> int:
         """About how many features there are, where that can be so many that fewer images should be held."""

@@ -93,11 +93,15 @@ def same_recipe(first: Recipe, second: Recipe) -> bool:
 
 
 def _comparable(settings: dict[str, Any]) -> Any:
-    """Of the decoding, only the range of samples changes what a feature means. A rotation does not."""
+    """Of the decoding, only the range of samples changes what a feature means.
+
+    A rotation does not, and nor does float16, which a processor runs as float32.
+    """
 
     def reduced(fields: dict[str, Any]) -> dict[str, Any]:
         if "version" not in fields:
-            return {key: value for key, value in fields.items() if key != "rotated"}
+            exact = {"precision": "float32"} if fields.get("precision") == "float16" else {}
+            return {key: value for key, value in fields.items() if key != "rotated"} | exact
         return fields | {"decoding": Decoding.from_json(fields.get("decoding")).sample_range}
 
     return json.loads(json.dumps(settings), object_hook=reduced)

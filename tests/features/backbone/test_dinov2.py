@@ -217,7 +217,7 @@ def test_int8_stays_on_the_cpu_and_says_so(folder, images):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"precision": "int4"}, "int8 or float32"),
+        ({"precision": "int4"}, "int8, float16 or float32"),
         ({"size": 50}, "multiple of 14"),
         ({"size": 14_000}, "from 1 to 1280"),
         ({"size": (28, 56, 3)}, "whole pixels"),

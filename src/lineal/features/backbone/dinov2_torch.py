@@ -10,23 +10,44 @@ import numpy as np
 from lineal.features.backbone.dinov2 import Affine, Dinov2, EncoderBlock, read_dinov2
 from lineal.features.backbone.framing import Framing
 from lineal.features.backbone.pooling import Pooling
+from lineal.features.backbone.runtime import DECODE_MARGIN
 from lineal.features.backbone.torch_runner import TorchRunner, torch_device
 
+_BATCH_PIXELS = 64 * 224 * 224
 
-def dinov2_runner(folder: Path, framing: Framing, pooling: Pooling, device: str) -> TorchRunner:
-    """DINOv2 in float32. Images travel to the device as uint8."""
-    where = torch_device(device)
+
+class Dinov2Runner(TorchRunner):
+    """Images travel to the device as uint8. In float16, the tokens and their norms stay in float32."""
+
+    def __init__(self, folder: Path, framing: Framing, pooling: Pooling, precision: str, device: str) -> None:
+        where = torch_device(device)
+        read = read_dinov2(folder, framing.size)
+        pooling.check_depth(len(read.blocks))
+        forward = partial(_dinov2, _moved(read, precision, where), pooling)
+        super().__init__(forward, framing.pixels, framing, where)
+        self.min_side = framing.min_side * DECODE_MARGIN[precision]
+        if where.type != "cpu":
+            self.feeder = framing.pixels
+            self.batch_size = min(max(_BATCH_PIXELS // (framing.size[0] * framing.size[1]), 1), 64)
+
+    def compute(self, batch: Sequence[np.ndarray]) -> np.ndarray:
+        """A GPU rounds differently for each size of batch, so a short one is filled up."""
+        spare = self.batch_size - len(batch) if self.feeder else 0
+        return super().compute([*batch, *[batch[0]] * spare])[: len(batch)]
+
+
+def _moved(read: Dinov2, precision: str, device: Any) -> Dinov2:
     import torch
 
-    def moved(arrays: Sequence[np.ndarray]) -> Affine:
-        return Affine(*(torch.tensor(array, device=where) for array in arrays))
+    def moved(layer: Affine, dtype: str = "float32") -> Affine:
+        return Affine(*(torch.tensor(array, device=device).to(getattr(torch, dtype)) for array in layer))
 
-    read = read_dinov2(folder, framing.size)
-    pooling.check_depth(len(read.blocks))
-    blocks = [EncoderBlock(*map(moved, block)) for block in read.blocks]
-    token = torch.tensor(read.class_token, device=where)
-    model = Dinov2(read.patch, read.heads, read.epsilon, token, moved(read.patches), blocks, moved(read.norm))
-    return TorchRunner(partial(_dinov2, model, pooling), framing.apply, framing, where)
+    blocks = [
+        EncoderBlock(*(moved(layer, precision if layer.weight.ndim == 2 else "float32") for layer in block))
+        for block in read.blocks
+    ]
+    token = torch.tensor(read.class_token, device=device)
+    return Dinov2(read.patch, read.heads, read.epsilon, token, moved(read.patches), blocks, moved(read.norm))
 
 
 def _dinov2(model: Dinov2, pooling: Pooling, images: Any) -> Any:
@@ -37,7 +58,7 @@ def _dinov2(model: Dinov2, pooling: Pooling, images: Any) -> Any:
         return functional.layer_norm(x, x.shape[-1:], *layer, eps=model.epsilon)
 
     def linear(x: Any, layer: Affine) -> Any:
-        return functional.linear(x, layer.weight.T, layer.bias)
+        return functional.linear(x.to(layer.weight.dtype), layer.weight.T, layer.bias)
 
     (n, height, width, _), patch = images.shape, model.patch
     x = images.reshape(n, height // patch, patch, width // patch, 3 * patch).transpose(2, 3)

@@ -3,7 +3,7 @@
 import copy
 import operator
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -34,7 +34,8 @@ class Backbone(Representation):
     ----------
     model : "dinov2" (or "dinov2-small"), "dinov2-base", "timm:NAME", "hf:NAME", a folder that `transformers`
         saved, an `.onnx` file or a `torch.nn.Module`. After `lineal.load`, the network that was saved.
-    precision : "int8" or "float32". "auto" is int8 for DINOv2 on the CPU, which alone offers it.
+    precision : "int8", "float16" or "float32". "auto" is int8 for DINOv2 on the CPU, float16 for DINOv2 on
+        a CUDA device, and float32 for any other network, which offers no other.
     device : "cpu", or a PyTorch device such as "cuda", for all but int8 and `.onnx` files.
     size : the side, or the (width, height), that the whole picture is resized to; None is the model's own.
     resize : crop `size` from the centre, after resizing the shorter side to this.
@@ -106,8 +107,8 @@ class Backbone(Representation):
         return self._network
 
     def _choose(self) -> Network:
-        if self.precision not in ("auto", "int8", "float32"):
-            raise LinealError(f"precision must be int8 or float32, not {self.precision!r}.")
+        if self.precision not in ("auto", "int8", "float16", "float32"):
+            raise LinealError(f"precision must be int8, float16 or float32, not {self.precision!r}.")
         if isinstance(self.model, Network):
             self._refuse("a saved network", *_SETTINGS)
             return self.model
@@ -134,7 +135,8 @@ class Backbone(Representation):
     def _by_name(self, name: str, view: View, pooling: Pooling) -> Network:
         precision = self.precision
         if precision == "auto":
-            precision = "int8" if str(self.device) == "cpu" else "float32"
+            device = str(self.device)
+            precision = "int8" if device == "cpu" else "float16" if device.startswith("cuda") else "float32"
         published = "dinov2-small" if name.lower() == "dinov2" else name.lower().removeprefix("facebook/")
         if published in PUBLISHED and not (Path(name) / "model.safetensors").is_file():
             return Published(published, Framing().changed(view), precision, pooling, precision == "int8")
@@ -167,8 +169,10 @@ class Backbone(Representation):
     def _refuse_for_float32(self, *settings: str) -> None:
         """For a network that lineal does not assemble itself."""
         self._refuse(self.label, *settings)
-        if self.precision == "int8":
-            raise LinealError(f"{self.label} runs as it is saved, so the precision cannot be int8.")
+        if self.precision in ("int8", "float16"):
+            raise LinealError(
+                f"{self.label} runs as it is saved, so the precision cannot be {self.precision}."
+            )
 
     def _start(self) -> None:
         network = self.network()
@@ -181,6 +185,9 @@ class Backbone(Representation):
 
     def _prepare(self, image: Image.Image) -> Any:
         return self._runner.prepare(image)
+
+    def _feeder(self) -> Callable[[Image.Image], Any] | None:
+        return self._runner.feeder
 
     def _batch_size(self) -> int:
         return self._runner.batch_size

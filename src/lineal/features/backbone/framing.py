@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import numpy as np
 from PIL import Image
 
 from lineal.errors import LinealError
@@ -94,6 +95,9 @@ class Framing:
         x0, x1 = (x * image.width / width for x in box[::2])
         y0, y1 = (y * image.height / height for y in box[1::2])
         return image.resize(self.size, resample, (x0, y0, x1, y1))
+
+    def pixels(self, image: Image.Image) -> np.ndarray:
+        return np.asarray(self.apply(image))
 
 
 def width_and_height(size: Any) -> tuple[int, int]:

@@ -12,7 +12,7 @@ from lineal.data.dataset import Recipe
 from lineal.errors import LinealWarning, ModelFileError
 from lineal.features.backbone import store
 from lineal.features.backbone.dinov2 import read_dinov2
-from lineal.features.backbone.dinov2_torch import dinov2_runner
+from lineal.features.backbone.dinov2_torch import Dinov2Runner
 from lineal.features.backbone.framing import Framing, View
 from lineal.features.backbone.module import Module
 from lineal.features.backbone.pooling import Pooling
@@ -53,8 +53,8 @@ class GraphNetwork:
 
     def runner(self, device: str) -> Runner:
         if device != "cpu":
-            if self.precision == "float32" and (folder := self.folder()):
-                return dinov2_runner(folder, self.framing, self.pooling, device)
+            if self.precision != "int8" and (folder := self.folder()):
+                return Dinov2Runner(folder, self.framing, self.pooling, self.precision, device)
             message = f"{self} is a graph in {self.precision}: it runs on the CPU, not {device}."
             warnings.warn(message, LinealWarning, stacklevel=2)
         return GraphRunner(self.name, self.graph(), self.framing, self.precision)

@@ -1,7 +1,7 @@
 """Run ONNX graphs on the processor."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Protocol
 
@@ -13,7 +13,7 @@ from lineal.features.backbone.framing import Framing
 
 # Decoding a JPEG smaller changes its pixels. With eight times the side that is needed, the change is lost in
 # the resize that follows; with just that side, it is well below the noise of 8-bit arithmetic.
-DECODE_MARGIN = {"int8": 1, "float32": 8}
+DECODE_MARGIN = {"int8": 1, "float16": 1, "float32": 8}
 NO_FOLDER = os.devnull
 
 
@@ -23,6 +23,8 @@ class Runner(Protocol):
     framing: Framing
     min_side: int
     batch_size: int
+    #: As `Extractor._feeder`.
+    feeder: Callable[[Image.Image], Any] | None
 
     def prepare(self, image: Image.Image) -> Any: ...
 
@@ -33,6 +35,7 @@ class GraphRunner:
     """One image and one thread a call: threads never wait for each other, and no image affects another."""
 
     batch_size = 1
+    feeder: Callable[[Image.Image], Any] | None = None
 
     def __init__(self, name: str, graph: bytes, framing: Framing, precision: str) -> None:
         self._name, self.framing = name, framing
@@ -41,7 +44,7 @@ class GraphRunner:
             self._session = open_session(graph)
 
     def prepare(self, image: Image.Image) -> np.ndarray:
-        return np.asarray(self.framing.apply(image))
+        return self.framing.pixels(image)
 
     def compute(self, batch: Sequence[np.ndarray]) -> np.ndarray:
         with explained(self._name):

@@ -21,6 +21,8 @@ class TorchRunner:
     `framing` says which part of a picture `prepare` keeps.
     """
 
+    feeder: Callable[[Image.Image], Any] | None = None
+
     def __init__(
         self, forward: Callable, prepare: Callable, framing: Framing, device: Any, module: Any = None
     ) -> None:
