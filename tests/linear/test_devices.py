@@ -5,8 +5,9 @@ import pytest
 from oracle import make_problem, objective
 
 from lineal import LinealError, LinearClassifier, LinearClassifierCV
+from lineal.linear import losses
 from lineal.linear import objective as objective_module
-from lineal.linear.rows import devices
+from lineal.linear.rows import blocks, devices
 from lineal.linear.solvers import descent
 
 torch = pytest.importorskip("torch")
@@ -19,9 +20,9 @@ class Truncating(torch.overrides.TorchFunctionMode):
     products = 0
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
-        if function.__name__ == "matmul" and args[0].dtype == torch.float32:
+        if function.__name__ in ("matmul", "addmm") and args[0].dtype == torch.float32:
             Truncating.products += 1
-            args = [(factor.view(torch.int32) & -(2**13)).view(torch.float32) for factor in args]
+            args = *args[:-2], *((x.view(torch.int32) & -(2**13)).view(torch.float32) for x in args[-2:])
         return function(*args, **(kwargs or {}))
 
 
@@ -32,6 +33,8 @@ def device(request, monkeypatch):
         return
     monkeypatch.setattr(descent, "has_tensor_cores", lambda array: array.dtype == torch.float32)
     monkeypatch.setattr(objective_module, "tensor_cores", Truncating)
+    monkeypatch.setattr(losses, "on_gpu", torch.is_tensor)
+    monkeypatch.setattr(blocks.Rows, "has_room", lambda *_: True)
     monkeypatch.setattr(Truncating, "products", 0)
     yield "cpu"
     assert Truncating.products
@@ -54,6 +57,19 @@ def test_the_certificate_holds_in_float64(device, problem, settings):
     value = objective(model.coef_, model.intercept_, X, y, **settings)
     assert model.objective_ == pytest.approx(value, rel=2e-6)
     assert value * (1 - model.gap_) <= LinearClassifier(tol=model.gap_ / 4, **settings).fit(X, y).objective_
+
+
+@pytest.mark.parametrize("where", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+@pytest.mark.parametrize("lead", [0, 30, -30, -200], ids="the right class leads by {}".format)
+def test_a_gpus_softmax_keeps_the_digits_of_tiny_and_of_huge_losses(where, lead, monkeypatch):
+    monkeypatch.setattr(losses, "on_gpu", torch.is_tensor)
+    scores, labels = np.random.default_rng(0).standard_normal((50, 40), np.float32), np.arange(50) % 40
+    scores[np.arange(50), labels] += lead
+    odds = np.exp(scores.astype(float) - scores[np.arange(50), labels, None]) * (1 - np.eye(40)[labels])
+    tensors = torch.tensor(scores, device=where).T, torch.tensor(labels, device=where)
+    values, duals = losses.Softmax().evaluate(*tensors)
+    np.testing.assert_allclose(values.cpu(), np.log1p(odds.sum(axis=1)), rtol=1e-5)
+    np.testing.assert_allclose(duals.T.cpu(), odds / (1 + odds.sum(axis=1, keepdims=True)), rtol=1e-5)
 
 
 def test_a_fit_that_stops_short_reports_its_true_objective(device, problem):

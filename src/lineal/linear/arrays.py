@@ -15,6 +15,7 @@ _NUMPY = np.ndarray, np.generic
 _UNPACKED_PRODUCT = 10**6
 # With more classes than this, NumPy is quickest when each example's scores lie together in memory.
 _LONG_ROW = 256
+_LONG_TENSOR_ROW = 32
 
 
 def namespace(array: Array) -> Any:
@@ -92,6 +93,15 @@ def clip_(array: Array, low: float, high: float = np.inf) -> Array:
     )
 
 
+def x_log_x(x: Array) -> Array:
+    if compat.is_torch_array(x):
+        return x.xlogy(x)
+    xp = namespace(x)
+    logs = xp.log(x + float(xp.finfo(x.dtype).smallest_normal))
+    logs *= x
+    return logs
+
+
 def pick(scores: Array, labels: Array) -> Array:
     """Entry `labels[i]` of each column i."""
     xp = namespace(scores)
@@ -147,6 +157,15 @@ def forward(X: Array, columns: Array) -> Array:
     scores = np.empty((n_classes, len(X)), X.dtype)
     scores[:, :tiled] = (X[:tiled].reshape(-1, height, X.shape[1]) @ columns).reshape(tiled, -1).T
     scores[:, tiled:] = (X[tiled:] @ columns).T
+    return scores
+
+
+def affine(X: Array, columns: Array, bias: Array) -> Array:
+    """`forward` plus a bias (K, 1). PyTorch adds it within the product, and keeps a row's scores together."""
+    if compat.is_torch_array(X) and columns.shape[1] >= _LONG_TENSOR_ROW:
+        return bias[:, 0].contiguous().addmm(X, transposed(columns).T).T
+    scores = forward(X, columns)
+    scores += bias
     return scores
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from lineal.errors import LinealError
-from lineal.linear.arrays import Array, forward, like, namespace, transposed
+from lineal.linear.arrays import Array, affine, like, namespace, transposed
 from lineal.linear.losses import Loss
 from lineal.linear.penalties import Penalty
 from lineal.linear.rows.blocks import Block, DualPoint, Rows
@@ -89,9 +89,7 @@ def _sums(
 ) -> tuple[Any, ...]:
     """The weighted loss; and with dual variables, their conjugate and their gradients in W and b."""
     X = block.read(columns.dtype, origin)
-    scores = forward(X, columns)
-    scores += bias
-    value = block.total(loss.evaluate(scores, block.labels)[0])
+    value = block.total(loss.evaluate(affine(X, columns, bias), block.labels)[0])
     if duals is None:
         return (value,)
     values = duals(block)

@@ -111,8 +111,7 @@ class Examples:
         quick = (
             rows.n_classes <= _FEW_CLASSES and self.settings.penalty == "l2" and not self.settings.loss.box
         )
-        values = copies * rows.shape[0] * rows.shape[1]
-        if rows.in_memory and not quick and values * rows.template.itemsize <= _COPIED_BYTES:
+        if not quick and rows.has_room(copies * rows.shape[1], _COPIED_BYTES):
             # Every pass would read the rows of no weight for nothing.
             own = ArrayRows(rows.take(used), rows.labels[used], own.weights[used], rows.n_classes)
         return Path(own, self.settings, spectrum=final.objective.spectrum), rows.reweighted(held)

@@ -15,8 +15,21 @@ import numpy as np
 from lineal._support.checks import require_number
 from lineal.errors import DataError, LinealError
 from lineal.linear import balancing
-from lineal.linear.arrays import Array, cast, clip_, column_dot, exp_, like, namespace, pick, put_, total
+from lineal.linear.arrays import (
+    Array,
+    cast,
+    clip_,
+    column_dot,
+    exp_,
+    like,
+    namespace,
+    pick,
+    put_,
+    total,
+    x_log_x,
+)
 from lineal.linear.rows.blocks import Block, DualPoint, Rows
+from lineal.linear.rows.devices import on_gpu
 from lineal.linear.targets import ManyLabels, OneClass, Targets
 
 
@@ -129,13 +142,6 @@ def _exponent_limit(array: Array) -> float:
     return -math.log(float(namespace(array).finfo(array.dtype).smallest_normal)) / 2
 
 
-def _x_log_x(x: Array) -> Array:
-    xp = namespace(x)
-    logs = xp.log(x + float(xp.finfo(x.dtype).smallest_normal))
-    logs *= x
-    return logs
-
-
 def _complement_entropy(x: Array) -> Array:
     """`(1 - x) log(1 - x)`."""
     xp = namespace(x)
@@ -150,6 +156,13 @@ class Softmax(Loss):
 
     def evaluate(self, scores: Array, labels: Array) -> tuple[Array, Array]:
         xp = namespace(scores)
+        if on_gpu(scores) and scores.T.is_contiguous():
+            # A GPU waits for its memory, and PyTorch's softmax sweeps through that once, not five times.
+            probabilities = scores.T.softmax(1).T
+            own = pick(probabilities, labels)
+            if xp.min(own) > math.exp(-_exponent_limit(own)):
+                others = put_(probabilities, labels, 0.0)
+                return xp.log1p(xp.sum(others, axis=0) / own), others
         scores -= xp.max(scores, axis=0)
         own = pick(scores, labels)
         others = put_(exp_(clip_(scores, -_exponent_limit(scores))), labels, 0.0)
@@ -160,7 +173,7 @@ class Softmax(Loss):
 
     def conjugate(self, duals: Array) -> Array:
         xp = namespace(duals)
-        return xp.sum(_x_log_x(duals), axis=0) + _complement_entropy(xp.sum(duals, axis=0))
+        return xp.sum(x_log_x(duals), axis=0) + _complement_entropy(xp.sum(duals, axis=0))
 
     def curvature(self, duals: Array, labels: Array) -> Array:
         duals = self.targets.curvature_(duals, labels)
@@ -202,7 +215,7 @@ class Sigmoid(Loss):
         return xp.sum(losses, axis=0) + beyond, odds
 
     def conjugate(self, duals: Array) -> Array:
-        return namespace(duals).sum(_x_log_x(duals) + _complement_entropy(duals), axis=0)
+        return namespace(duals).sum(x_log_x(duals) + _complement_entropy(duals), axis=0)
 
     def curvature(self, duals: Array, labels: Array) -> Array:
         duals *= 1 - duals

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from lineal.linear.arrays import Array, cast, dot, forward, like, namespace, to_numpy, total, transposed
+from lineal.linear.arrays import Array, affine, cast, dot, like, namespace, to_numpy, total, transposed
 from lineal.linear.certificate import Problem
 from lineal.linear.losses import Loss
 from lineal.linear.precondition.spectrum import Spectrum
@@ -74,9 +74,7 @@ class Scorer:
         return block.read(self.columns.dtype, self.origin)
 
     def scores(self, X: Array) -> Array:
-        scores = forward(X, self.columns)
-        scores += self.bias
-        return scores
+        return affine(X, self.columns, self.bias)
 
     def evaluate(self, X: Array, block: Block) -> tuple[Terms, Array]:
         terms, duals = self.smoothing.evaluate(self.loss, self.scores(X), block)
@@ -116,8 +114,7 @@ class Objective(Problem):
     cache: dict[int, tuple[object, Array]] | None = None
 
     def caching(self) -> "Objective":
-        rows = self.rows
-        small = rows.in_memory and rows.shape[0] * rows.n_classes * rows.template.itemsize <= _CACHE_BYTES
+        small = self.rows.has_room(self.rows.n_classes, _CACHE_BYTES)
         return replace(self, cache={} if small else None)
 
     def zeros(self) -> Array:

@@ -18,6 +18,8 @@ from lineal.linear.rows.devices import memory_factor, on_gpu
 R = TypeVar("R")
 
 _CONVERTED_BYTES = 200 * 2**20
+# Times the memory factor, this is a quarter of a GPU. Rows that take more leave no room for copies.
+_ROOMY_BYTES = 2**30
 # A product of more multiply-adds than this repays a second thread.
 _SHARED_PRODUCT = 2**25
 
@@ -99,6 +101,14 @@ class Rows(ABC):
     @property
     def in_memory(self) -> bool:
         return isinstance(self.template, np.ndarray) and not self.mapped
+
+    def has_room(self, width: int, allowance: int) -> bool:
+        """Whether `width` more numbers may be kept for each row. The `allowance` is the host's, in bytes."""
+        if not (self.in_memory or on_gpu(self.template)):
+            return False
+        size = self.shape[0] * self.template.dtype.itemsize
+        roomy = self.in_memory or size * self.shape[1] <= _ROOMY_BYTES * memory_factor(self.template)
+        return roomy and size * width <= allowance * memory_factor(self.template)
 
     @property
     def labels_vary(self) -> bool:

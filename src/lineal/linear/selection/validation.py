@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from lineal import progress
-from lineal._support.out_of_core import allocate
+from lineal._support.out_of_core import allocate, row_blocks
+from lineal._support.parallel import map_blocks
 from lineal.linear.arrays import Array, cast, like, namespace, take, to_numpy
 from lineal.linear.examples import Examples
 from lineal.linear.objective import Scorer
@@ -172,7 +173,7 @@ class Validation:
         outcomes, final = list(self.trials[reg].outcomes), self._final
         rows, starts = final.objective.rows, []
         scores = allocate((rows.shape[0], rows.n_classes), to_numpy(rows.template).dtype, rows.mapped)
-        scores.fill(np.nan)
+        list(map_blocks(lambda part: scores[part].fill(np.nan), list(row_blocks(scores)), scores))
         rough = 0.0 if final.settings.loss.box else min(_ROUGHER * self._goal.tol, _ROUGHEST)
         goal = replace(self._goal, rough_tol=rough)
         scored, known = np.zeros((2, len(scores)), bool)

@@ -109,6 +109,8 @@ class Descent:
 
     def step(self) -> bool:
         """False once not even float64 shows a way down."""
+        if self.at.objective.tf32 and self._goal.certify and self._least[1] <= self._goal.tol:
+            self._raise_precision()  # The proof failed.
         moved = self._move()
         self.steps += 1
         value, gap, tf32 = self.at.value, self.estimated_gap(), self.at.objective.tf32
@@ -116,8 +118,7 @@ class Descent:
         self._least = min(self._least[0], value), min(self._least[1], gap)
         if self.at.point.dtype == self._xp.float64:
             return moved
-        stalled = not moved or self._idle > (_TF32_PATIENCE if tf32 else _PATIENCE)
-        if stalled or (tf32 and self._goal.certify and gap <= self._goal.tol):
+        if not moved or self._idle > (_TF32_PATIENCE if tf32 else _PATIENCE):
             self._raise_precision()
         return True
 
