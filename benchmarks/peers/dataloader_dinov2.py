@@ -1,6 +1,6 @@
 """DINOv2-small as a careful PyTorch user runs it on a GPU: bfloat16, and a DataLoader worker on every core.
 
-python dataloader_dinov2.py FOLDER OUT.npz    the features, and the seconds taken once the model is loaded
+python dataloader_dinov2.py MODEL FOLDER OUT.npz    the features, and the seconds taken once the model is loaded
 """
 
 import os
@@ -15,9 +15,8 @@ from transformers import AutoModel
 BATCH = 128
 
 
-def embed(folder):
-    model = AutoModel.from_pretrained("facebook/dinov2-small", dtype=torch.bfloat16, local_files_only=True)
-    model = model.cuda().eval()
+def embed(name, folder):
+    model = AutoModel.from_pretrained(name, dtype=torch.bfloat16).cuda().eval()
     mean, std = 255 * torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]]).cuda()[..., None, None]
     rows, began = [], time.perf_counter()
     resize = transforms.Resize((224, 224), transforms.InterpolationMode.BICUBIC)
@@ -32,5 +31,5 @@ def embed(folder):
 
 
 if __name__ == "__main__":
-    features, seconds = embed(sys.argv[1])
-    np.savez(sys.argv[2], features=features, seconds=seconds)
+    features, seconds = embed(*sys.argv[1:3])
+    np.savez(sys.argv[3], features=features, seconds=seconds)

@@ -1,7 +1,7 @@
 """DINOv2-small as a `transformers` user runs it, in float32 and in batches, on every core.
 
-python transformers_dinov2.py embed LIST.txt OUT.npz    the listed photos' features, and the seconds taken
-python transformers_dinov2.py predict HEAD.npz PHOTO    one photo's class
+python transformers_dinov2.py MODEL embed LIST.txt OUT.npz    the photos' features, and the seconds taken
+python transformers_dinov2.py MODEL predict HEAD.npz PHOTO    one photo's class
 """
 
 import sys
@@ -13,13 +13,12 @@ import torch
 from PIL import Image
 from transformers import AutoImageProcessor, AutoModel
 
-NAME = "facebook/dinov2-small"
 BATCH = 8
 
 
-def embed(paths):
-    processor = AutoImageProcessor.from_pretrained(NAME, local_files_only=True)
-    model = AutoModel.from_pretrained(NAME, local_files_only=True).eval()
+def embed(name, paths):
+    processor = AutoImageProcessor.from_pretrained(name)
+    model = AutoModel.from_pretrained(name).eval()
     rows, began = [], time.perf_counter()
     with torch.inference_mode():
         for start in range(0, len(paths), BATCH):
@@ -29,10 +28,10 @@ def embed(paths):
 
 
 if __name__ == "__main__":
-    action, first, second = sys.argv[1:]
+    name, action, first, second = sys.argv[1:]
     if action == "embed":
-        features, seconds = embed(Path(first).read_text().splitlines())
+        features, seconds = embed(name, Path(first).read_text().splitlines())
         np.savez(second, features=features, seconds=seconds)
     else:
         head = np.load(first)
-        print(head["classes"][np.argmax(embed([second])[0] @ head["coef"].T + head["intercept"])])
+        print(head["classes"][np.argmax(embed(name, [second])[0] @ head["coef"].T + head["intercept"])])

@@ -73,7 +73,7 @@ def _predict(model: Path, photo: str, scratch: Path) -> Row:
     weights, bias = loaded.raw_weights()
     np.savez(scratch / "head.npz", coef=weights, intercept=bias, classes=loaded.classes_.astype(str))
     ours = _best([LINEAL, "predict", model, photo, "--json", "--no-cache"])
-    peer = _best([*PEER, "predict", scratch / "head.npz", photo])
+    peer = _best([*PEER, Backbone().network().folder(), "predict", scratch / "head.npz", photo])
     same = json.loads(ours.output)[0]["label"] == peer.output.strip()
     note = "same class" if same else "another class"
     return race("`predict`, one photo, whole process", ours, {"transformers": peer}, "3x", note)
@@ -86,7 +86,7 @@ def _best(command: list) -> Timing:
 def _embed(flowers: Path, photos: np.ndarray, scratch: Path) -> Row:
     ours = len(photos) / timed_process([LINEAL, "embed", flowers, "-o", scratch / "flowers.npz"]).seconds
     (scratch / "list.txt").write_text("\n".join(photos[::8]))
-    timed_process([*PEER, "embed", scratch / "list.txt", scratch / "peer.npz"])
+    timed_process([*PEER, Backbone().network().folder(), "embed", scratch / "list.txt", scratch / "peer.npz"])
     with np.load(scratch / "peer.npz") as saved:
         peer = len(saved["features"]) / saved["seconds"]
     rates = f"{ours:.0f} images/s", f"transformers float32 {peer:.0f} images/s"

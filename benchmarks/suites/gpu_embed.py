@@ -40,7 +40,7 @@ def run(data: Path) -> Iterator[Row]:
         copy_photos(photos, folder, FILES)
         options = ["--device", "cuda", "-o", Path(name, "ours.npz")]
         ours = timed_process([sys.executable, "-m", "lineal", "embed", folder, *options])
-        peer = timed_process([*PEER, folder, Path(name, "peer.npz")])
+        peer = timed_process([*PEER, Backbone().network().folder(), folder, Path(name, "peer.npz")])
         with np.load(Path(name, "peer.npz")) as saved:
             note = f"{FILES / ours.seconds:,.0f} images/s; the peer's loop alone {saved['seconds']:.1f} s"
         work = f"`embed` {FILES:,} photos, {torch.cuda.get_device_name()} and {os.cpu_count()} cores"
