@@ -1,6 +1,6 @@
 """DINOv2-small as a careful PyTorch user runs it on a GPU: bfloat16, and a DataLoader worker on every core.
 
-python dataloader_dinov2.py MODEL FOLDER OUT.npz    the features, and the seconds taken once the model is loaded
+python dataloader_dinov2.py MODEL FOLDER OUT.npz    the features, and the seconds taken after loading
 """
 
 import os

@@ -42,7 +42,7 @@ def sift(files, side, n_train):
 def dinov2(files, side, n_train):
     from benchmarks.peers.transformers_dinov2 import embed
 
-    return embed(files)[0]
+    return embed("facebook/dinov2-small", files)[0]
 
 
 def timm_model(name, files):

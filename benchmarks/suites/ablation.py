@@ -36,14 +36,14 @@ def run(data: Path) -> Iterator[Row]:
     shots, fifth = problems.some_embeddings(data, 100, 5), problems.some_embeddings(data, 100, 100)
     fashion = problems.features(data / "fashion-mnist", Pixels(), step=2)
     sift, leading = problems.features(data / "scenes", Sift()), (PCA(64).fit_transform(X), y)
-    many = problems.subclasses(data, 30, 500)
+    many = problems.subclasses(data, 100, 500)
     fit, search = LinearClassifier, LinearClassifierCV()
     cases = [
         ("No class blocks for few shots", shots, fit(reg=3e-2), CostModel, "is_few_shot", _never),
         ("Rebuilding the preconditioner", fifth, fit(reg=2e-3), descent, "_STALE_CHANGE", inf),
         ("A trust region for each class", leading, fit(), descent, "_MANY_CLASSES", inf),
         ("Conjugate steps", fashion, fit(reg=2e-4), LbfgsHistory, "_conjugated", lambda _, *pair: pair),
-        ("An earlier proof", many, fit(reg=3e-3), descent, "_balancing_narrows_the_gap", _never),
+        ("An earlier proof", many, fit(reg=1e-3), descent, "_balancing_narrows_the_gap", _never),
         ("The row space", sift, fit(reg=4e-7), row_space, "pays", _never),
         ("Splitting", shots, fit("hinge", "elastic-net"), splitting, "cost", lambda _: inf),
         (

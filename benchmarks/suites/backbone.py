@@ -20,6 +20,7 @@ from unittest.mock import patch
 import numpy as np
 import onnxruntime
 from packaging.requirements import Requirement
+from PIL import Image
 
 import lineal
 from benchmarks.harness import LINEAL, Row, Timing, race, timed_process
@@ -112,8 +113,15 @@ def _accuracy(
     with np.load(scratch / "peer.npz") as saved:
         peer = saved["features"].astype(float)
     cosines = (ours * peer).sum(axis=1) / np.linalg.norm(ours, axis=1) / np.linalg.norm(peer, axis=1)
-    work = f"Float32 features against transformers, {len(peer)} photos"
-    yield Row(work, "", "", f"least cosine {cosines.min():.6f}", "0.9999")
+    plain = np.array([not _has_profile(photo) for photo in photos[::8]])
+    work = f"Float32 features against transformers, {plain.sum()} photos with no colour profile"
+    note = f"least cosine {cosines[plain].min():.6f}; {cosines.min():.2f} with one, which it ignores"
+    yield Row(work, "", "", note, "0.9999")
+
+
+def _has_profile(photo: str) -> bool:
+    with Image.open(photo) as image:
+        return "icc_profile" in image.info
 
 
 def _export(model: Path, photos: np.ndarray, scratch: Path) -> Row:
