@@ -8,9 +8,8 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-T = TypeVar("T")
 PEER_LIMIT = 300.0
 LINEAL = str(Path(sys.executable).with_name("lineal"))
 
@@ -43,7 +42,7 @@ class Row:
         return f"| {self.work} | {self.lineal} | {self.peers} | {self.result} | {self.target} |"
 
 
-def timed(function: Callable[[], T], repeats: int = 1) -> tuple[Timing, T]:
+def timed[T](function: Callable[[], T], repeats: int = 1) -> tuple[Timing, T]:
     """The best time of `repeats` calls, and the last call's value."""
     best = float("inf")
     for _ in range(repeats):
@@ -74,7 +73,7 @@ def _child(prepare: Callable[..., Callable[[], Any]], arguments: tuple[Any, ...]
     pipe.send(timed(work))
 
 
-def timed_child(
+def timed_child[T](
     prepare: Callable[..., Callable[[], T]], *arguments: Any, limit: float = PEER_LIMIT
 ) -> tuple[Timing, T | None]:
     """In a fresh process, time the function that `prepare(*arguments)` returns, up to `limit` seconds."""

@@ -65,7 +65,9 @@ def test_figures_of_several_labels_agree_with_scikit_learn(seed, n_labels):
         "exact_match": reference.accuracy_score(truth, given),
         "macro_f1": reference.f1_score(truth, given, average="macro"),
         "micro_f1": reference.f1_score(truth, given, average="micro"),
-        "balanced_accuracy": np.mean(list(map(reference.balanced_accuracy_score, truth.T, given.T))),
+        "balanced_accuracy": np.mean(
+            list(map(reference.balanced_accuracy_score, truth.T, given.T, strict=True))
+        ),
         "auroc": reference.roc_auc_score(truth, chances),
         "mean_average_precision": reference.average_precision_score(truth, chances),
         "log_loss": reference.log_loss(truth.ravel(), chances.ravel()),

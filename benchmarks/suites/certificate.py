@@ -54,7 +54,7 @@ def check(seed: int) -> tuple[float, float, LinearClassifier]:
     value = objective(model.coef_, model.intercept_, X, y, weights=weights, **terms)
     try:
         error = 1 - optimum(X, y, weights=weights, **settings) / value
-    except (SolverError, ValueError):
+    except SolverError, ValueError:
         error = np.nan
     return error, abs(model.objective_ / value - 1), model
 

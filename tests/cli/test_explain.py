@@ -18,7 +18,9 @@ def picture(corner, seed):
 @pytest.fixture(scope="module")
 def model():
     labels = ["top", "../low"] * 10
-    return ImageClassifier("pixels", reg=0.01, cv=0).fit(list(map(picture, labels, range(20))), labels)
+    return ImageClassifier("pixels", reg=0.01, cv=0).fit(
+        list(map(picture, labels, range(20), strict=True)), labels
+    )
 
 
 def explain(model, photos, folder):

@@ -41,7 +41,9 @@ def read(tmp_path):
 def test_a_table_as_people_save_it_matches_the_clean_one(read, tmp_path, text):
     split = read(text).train
     assert split.labels.tolist() == ["007", "NA"]
-    assert all(map(Path.samefile, [tmp_path / "img/a.png", tmp_path / "img/b.png"], split.images))
+    assert all(
+        map(Path.samefile, [tmp_path / "img/a.png", tmp_path / "img/b.png"], split.images, strict=True)
+    )
 
 
 @pytest.mark.parametrize(

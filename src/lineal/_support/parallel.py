@@ -16,13 +16,10 @@ from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
 from functools import cache, partial
 from itertools import islice, pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 @cache
@@ -34,7 +31,7 @@ def _limit_blas() -> Any:
     return _blas().limit(limits=1)
 
 
-def _on_own_thread(function: Callable[[], R]) -> R:
+def _on_own_thread[R](function: Callable[[], R]) -> R:
     results: list[R] = []
     thread = threading.Thread(target=lambda: results.append(function()))
     thread.start()
@@ -106,11 +103,11 @@ class Threads:
     executor: ThreadPoolExecutor
     stopping: threading.Event = field(default_factory=threading.Event)
 
-    def map(self, function: Callable[[T], R], items: Iterable[T], ahead: int = 3) -> Iterator[R]:
+    def map[T, R](self, function: Callable[[T], R], items: Iterable[T], ahead: int = 3) -> Iterator[R]:
         """Results in order. At most `ahead` items per thread are held at once."""
         return in_order((self.executor.submit(_task(function, item)) for item in items), ahead * self.count)
 
-    def share(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    def share[T, R](self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         """Like `map`, but the caller takes tasks too, which is quicker than waking a thread for each."""
         tasks = (_task(function, item) for item in items)
         waiting: deque[tuple[Future[R], Callable[[], R]]] = deque()
@@ -126,7 +123,7 @@ class Threads:
                 yield waiting.popleft()[0].result()
 
 
-def _run_here(task: Callable[[], R]) -> Future[R]:
+def _run_here[R](task: Callable[[], R]) -> Future[R]:
     """An error waits its turn, as a worker's does, so that the first item's is the one raised."""
     future: Future[R] = Future()
     try:
@@ -136,7 +133,7 @@ def _run_here(task: Callable[[], R]) -> Future[R]:
     return future
 
 
-def _task(function: Callable[[T], R], item: T) -> Callable[[], R]:
+def _task[T, R](function: Callable[[T], R], item: T) -> Callable[[], R]:
     context = copy_context()
     context.run(_sharing.set, None)  # A worker that waited for its own pool could wait for ever.
     return partial(context.run, function, item)
@@ -174,7 +171,7 @@ def blas_threads() -> Iterator[None]:
             _sharing.reset(token)
 
 
-def map_blocks(function: Callable[[T], R], items: Sequence[T], kind: object) -> Iterator[R]:
+def map_blocks[T, R](function: Callable[[T], R], items: Sequence[T], kind: object) -> Iterator[R]:
     """Results in order. `kind` is an array of the sort worked on: only NumPy's need these threads."""
     threads = _sharing.get()
     if threads is None or threads.count == 1 or len(items) == 1 or not isinstance(kind, np.ndarray):

@@ -40,7 +40,7 @@ class LabelledRows(NamedTuple):
     def can_be_learned(self) -> bool:
         return len(self.classes) > 1 and bool((self.targets != self.targets[:1]).any())
 
-    def take(self, rows: np.ndarray) -> "LabelledRows":
+    def take(self, rows: np.ndarray) -> LabelledRows:
         return self._replace(photos=self.photos[rows], X=take_rows(self.X, rows), targets=self.targets[rows])
 
 

@@ -78,7 +78,7 @@ def _answer(call: Callable[[Json], Json], body: bytes) -> Response:
     _notes.set(notes)
     try:
         request = json.loads(body)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         request = None
     try:
         if not isinstance(request, dict):

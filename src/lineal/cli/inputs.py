@@ -38,7 +38,7 @@ class DataOptions:
         False
     )
 
-    def open(self, source: str, prefix: str = "", **more: Any) -> "Dataset":
+    def open(self, source: str, prefix: str = "", **more: Any) -> Dataset:
         """Open `source`, and say on stderr what was understood. `more` goes to `open_data`."""
         from lineal.data import open_data
 
@@ -113,7 +113,7 @@ class FeatureOptions:
         return choose_representation(features, device, **given) if given else features
 
 
-def open_model(path: Path, later: Sequence[str] = (), device: str = "cpu") -> "Model":
+def open_model(path: Path, later: Sequence[str] = (), device: str = "cpu") -> Model:
     """`later` holds the arguments after the model's, where a newcomer may have put it."""
     from lineal.model.file import read_model
 

@@ -50,7 +50,7 @@ def show_training(result: TrainingResult, path: Path, earlier: Path | None) -> N
 
 
 def show_training_json(
-    result: TrainingResult, path: Path, settings: "TrainingSettings", inputs: dict[str, Any]
+    result: TrainingResult, path: Path, settings: TrainingSettings, inputs: dict[str, Any]
 ) -> None:
     print(json.dumps(_training_json(result, path) | {"run": inputs | _run_json(result.model, settings)}))
 
@@ -71,7 +71,7 @@ def show_report(path: Path, as_json: bool) -> None:
     )
 
 
-def show_embedding(result: "Embedded", path: Path) -> None:
+def show_embedding(result: Embedded, path: Path) -> None:
     warn_of_skipped(result.skipped, "images")
     splits = " and ".join(f"{count:,} {name}" for name, count in result.rows.items())
     say(f"Saved {plain(path)}: {result.n_features:,} features for each of {splits} images", "bold")
@@ -116,7 +116,7 @@ def _training_json(result: TrainingResult, path: Path) -> dict[str, Any]:
     }
 
 
-def _run_json(model: Model, settings: "TrainingSettings") -> dict[str, Any]:
+def _run_json(model: Model, settings: TrainingSettings) -> dict[str, Any]:
     """All that is needed to repeat a run, and to tell whether it had the same training images."""
     return {
         "settings": {name: value for name, value in vars(settings).items() if name != "features"},

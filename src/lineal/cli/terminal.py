@@ -92,7 +92,7 @@ class _Bars:
                 self._display = None
 
 
-def _new_display() -> "Progress":
+def _new_display() -> Progress:
     from rich import progress
     from rich.console import Console
 

@@ -138,7 +138,7 @@ def _profile_transform(profile: bytes | None, mode: str) -> ImageCms.ImageCmsTra
     try:
         source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
         transform = ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), mode, "RGB")
-    except (OSError, TypeError, ImageCms.PyCMSError):
+    except OSError, TypeError, ImageCms.PyCMSError:
         return None
     lattice = np.mgrid[0:256:51, 0:256:51, 0:256:51].reshape(3, 1, -1).T.astype(np.uint8)
     probe = Image.fromarray(lattice).convert(mode)

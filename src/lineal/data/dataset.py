@@ -56,7 +56,7 @@ class Split:
             return [f"row {index}" for index in range(len(self))]
         return [source_name(image, index) for index, image in enumerate(self.images)]
 
-    def take(self, indices: ArrayLike) -> "Split":
+    def take(self, indices: ArrayLike) -> Split:
         """The rows at `indices` (positions or a mask), which keep their names."""
         rows = np.arange(len(self))[np.asarray(indices)] if np.size(indices) else np.arange(0)
 
@@ -77,7 +77,7 @@ class Split:
             self.feature_names,
         )
 
-    def with_columns(self, names: np.ndarray | None) -> "Split":
+    def with_columns(self, names: np.ndarray | None) -> Split:
         """With the features in the order of `names`, if both those and the split's own are known."""
         if names is None or self.feature_names is None or np.array_equal(names, self.feature_names):
             return self
@@ -108,7 +108,7 @@ class Dataset:
     doubt: str = ""
 
     @classmethod
-    def from_splits(cls, splits: Mapping[str, Split], **about: Any) -> "Dataset":
+    def from_splits(cls, splits: Mapping[str, Split], **about: Any) -> Dataset:
         """The inverse of `parts`."""
         return cls(
             splits.get("train"), splits.get("val"), splits.get("test"), splits.get(UNLABELLED), **about
@@ -150,7 +150,7 @@ class Dataset:
             )
         return [plain(line) for line in lines]
 
-    def require_one_label(self) -> "Dataset":
+    def require_one_label(self) -> Dataset:
         """The data set itself, unless an image may have several labels."""
         if self.label_names is not None:
             one_hot = all((split.labels.sum(axis=1) == 1).all() for split in self.splits.values())
@@ -162,7 +162,7 @@ class Dataset:
             )
         return self
 
-    def require_classes(self) -> "Dataset":
+    def require_classes(self) -> Dataset:
         """The data set itself, unless its labels look like quantities. This is asked before training."""
         if self.doubt:
             raise DataError(self.doubt)

@@ -27,8 +27,8 @@ _MASK_ENDING = re.compile(r"[-_. ](mask|seg|segmentation|gt)([-_ ]?\d+)?\.\w+$",
 class Contents:
     """What a folder holds, by name. `links` are those `images` that are symbolic links."""
 
-    folders: list["Folder"] = field(default_factory=list)
-    hidden: list["Folder"] = field(default_factory=list)
+    folders: list[Folder] = field(default_factory=list)
+    hidden: list[Folder] = field(default_factory=list)
     images: list[str] = field(default_factory=list)
     links: set[str] = field(default_factory=set)
     others: list[str] = field(default_factory=list)
@@ -38,7 +38,7 @@ class Contents:
 class Folder:
     """A folder, listed when it is first looked into. Links that lead back up are not followed."""
 
-    def __init__(self, path: str | Path, parent: "Folder | None" = None, is_link: bool = False) -> None:
+    def __init__(self, path: str | Path, parent: Folder | None = None, is_link: bool = False) -> None:
         self.path, self.parent, self.is_link = str(path), parent, is_link
         self.name = os.path.basename(self.path)  # noqa: PTH119 (there may be a great many)
         self.prefix = "" if self.path == "." else self.path.rstrip(os.sep) + os.sep
@@ -91,7 +91,7 @@ class Folder:
             return Path(os.path.normpath(Path(self.path).absolute())).is_relative_to(real)
         return self.parent._lies_in(real)
 
-    def descendants(self) -> Iterator["Folder"]:
+    def descendants(self) -> Iterator[Folder]:
         """This folder and those under it."""
         return (folder for _, folder in _descend([self], masks=True))
 
@@ -104,7 +104,7 @@ class Folder:
         return sum(len(folder.contents.images) for folder in self.descendants())
 
     @cached_property
-    def branches(self) -> list["Folder"]:
+    def branches(self) -> list[Folder]:
         """The subfolders that lead to images, other than masks."""
         return [sub for sub in self.contents.folders if sub.has_images and sub not in self.mask_folders]
 
@@ -118,7 +118,7 @@ class Folder:
         return {name for name in names if (end := _MASK_ENDING.search(name)) and name[: end.start()] in stems}
 
     @cached_property
-    def mask_folders(self) -> list["Folder"]:
+    def mask_folders(self) -> list[Folder]:
         """Subfolders such as `masks` that lie beside `images`, or beside images with the same names."""
         folders = self.contents.folders
         named = [sub for sub in folders if MASK_FOLDER.fullmatch(squashed(sub.name))]

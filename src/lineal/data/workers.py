@@ -7,13 +7,11 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Executor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from lineal.data.color import DEFAULT, Decoding
 from lineal.data.decode import Images, quiet_decoders, source_name
 from lineal.data.small import Stack, decode_small
-
-R = TypeVar("R")
 
 MIN_FILES = 5000
 """Fewer files than this are decoded in the time that a process takes to start."""
@@ -28,7 +26,7 @@ class Workers:
 
     pool: Executor | None
 
-    def run(self, function: Callable[..., R], *arguments: Any) -> R:
+    def run[R](self, function: Callable[..., R], *arguments: Any) -> R:
         if self.pool:
             with suppress(OSError, BrokenExecutor):  # no process may start here, or one has died
                 return self.pool.submit(_quietly, function, *arguments).result()
@@ -39,7 +37,7 @@ class Workers:
         return [source_name(path, 0) for path in images] if self.pool else images
 
 
-def _quietly(function: Callable[..., R], *arguments: Any) -> R:
+def _quietly[R](function: Callable[..., R], *arguments: Any) -> R:
     with quiet_decoders():
         return function(*arguments)
 

@@ -74,13 +74,13 @@ class Representation(Extractor, Transformer):
                     digests.append(piece.digests)
         return Extraction(features[:filled], np.concatenate(kept), np.concatenate(digests), skipped, computed)
 
-    def pieces(self, images: Images, cache: bool = True) -> Generator[Extraction, None, None]:
+    def pieces(self, images: Images, cache: bool = True) -> Generator[Extraction]:
         """`stream`, on the cluster if the job has one."""
         if remote.client.get():
             return remote.stream(partial(self.extract, cache=cache), images)
         return self.stream(images, cache)
 
-    def stream(self, images: Images, cache: bool = True) -> Generator[Extraction, None, None]:
+    def stream(self, images: Images, cache: bool = True) -> Generator[Extraction]:
         """`extract` a few hundred images at a time, in order, for more features than fit in memory."""
         self._start()
         with closing(extraction.stream([self], as_images(images), cache)) as windows:

@@ -73,9 +73,7 @@ class _Batch:
     results: list[tuple[int, int, int, np.ndarray]] = field(default_factory=list)
 
 
-def stream(
-    parts: Sequence[Extractor], images: Images, cache: bool
-) -> Generator[list[Extraction], None, None]:
+def stream(parts: Sequence[Extractor], images: Images, cache: bool) -> Generator[list[Extraction]]:
     """For each window of `images` in order, the features from each of `parts`."""
     with ExitStack() as stack:
         advance = stack.enter_context(progress.task("Extracting features", len(images)))

@@ -50,7 +50,7 @@ class Joined(Representation):
                 self.scales_[index] = (np.linalg.norm(centred @ centred.T / len(centred)) or 1.0) ** -0.5
         return self
 
-    def stream(self, images: Images, cache: bool = True) -> Generator[Extraction, None, None]:
+    def stream(self, images: Images, cache: bool = True) -> Generator[Extraction]:
         self._start()
         with closing(extraction.stream(self.parts_, as_images(images), cache)) as windows:
             for pieces in windows:

@@ -36,7 +36,7 @@ class Pixels(Representation):
         self.size = size
         self.color = color
 
-    def stream(self, images: Images, cache: bool = True) -> Generator[Extraction, None, None]:
+    def stream(self, images: Images, cache: bool = True) -> Generator[Extraction]:
         """Unfitted, colour is kept unless turned off, and a size left open is chosen for these images."""
         if hasattr(self, "size_"):
             return super().stream(images, cache)

@@ -43,7 +43,7 @@ def _anywhere(images: Images) -> Images:
     ]
 
 
-def stream(extract: Extract, images: Images) -> Generator[Extraction, None, None]:
+def stream(extract: Extract, images: Images) -> Generator[Extraction]:
     """`extract` of each window of images, in order, with a few in flight for each worker."""
     cluster = client.get()
     shared = cluster.submit(list, (extract,), pure=False)

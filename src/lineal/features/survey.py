@@ -4,7 +4,6 @@ from collections.abc import Callable, Generator
 from contextlib import suppress
 from functools import partial
 from threading import Event
-from typing import TypeVar
 
 import numpy as np
 from PIL import Image
@@ -19,8 +18,6 @@ from lineal.data.workers import small_decoder
 from lineal.errors import DataError, LinealError
 from lineal.features.extraction import WINDOW
 
-T = TypeVar("T")
-
 
 def evenly_spaced(images: Images, count: int) -> Images:
     """Up to `count` of the images. Of a list sorted by class, each class gets its share."""
@@ -28,13 +25,13 @@ def evenly_spaced(images: Images, count: int) -> Images:
     return images[rows] if isinstance(images, np.ndarray) else [images[row] for row in rows]
 
 
-def sample(
+def sample[T](
     images: Images,
     count: int,
     min_side: int,
     function: Callable[[Image.Image], T],
     decoding: Decoding = DEFAULT,
-) -> Generator[T, None, None]:
+) -> Generator[T]:
     """`function` of up to `count` evenly spaced images, in order, leaving out the unreadable."""
 
     def visit(source: decode.Source) -> list[T]:

@@ -3,12 +3,12 @@
 A function whose name ends in an underscore may overwrite its first argument; use what it returns.
 """
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import array_api_compat as compat
 import numpy as np
 
-Array: TypeAlias = Any
+type Array = Any
 _NUMPY = np.ndarray, np.generic
 
 # OpenBLAS multiplies without first repacking its operands up to this many multiply-adds.

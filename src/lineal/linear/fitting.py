@@ -79,7 +79,7 @@ class Fit:
     C: float | None = None
 
     @classmethod
-    def of(cls, solution: Solution, reg: float, tol: float, **others: Any) -> "Fit":
+    def of(cls, solution: Solution, reg: float, tol: float, **others: Any) -> Fit:
         proof, gap = solution.proof, solution.gap
         assert proof is not None
         if solution.shortfall:

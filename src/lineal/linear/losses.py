@@ -99,7 +99,7 @@ class Loss(ABC):
         """The block's share of the gradient in the weights and in the bias, given its dual variables."""
         return block.pull_back(self.targets.gradient_(block.weighted(duals), block.labels), X)
 
-    def multi_label(self) -> "Loss":
+    def multi_label(self) -> Loss:
         """The same kind of loss for independent labels."""
         raise LinealError(f"The loss {type(self).__name__} needs one class for each row.")
 

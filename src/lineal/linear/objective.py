@@ -6,7 +6,7 @@ A point is one (K, d + 1) array: the weights, and then the bias of the *centred*
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,8 +16,6 @@ from lineal.linear.losses import Loss
 from lineal.linear.precondition.spectrum import Spectrum
 from lineal.linear.rows.blocks import Block, DualPoint
 from lineal.linear.rows.devices import tensor_cores
-
-R = TypeVar("R")
 
 # The bias of a class that has no weight: it never wins, and its scores stay finite.
 _ABSENT_BIAS = -1000.0
@@ -99,7 +97,7 @@ class Scorer:
         return *self.loss.pull_back(duals, X, block), *map(block.total, terms)
 
 
-def _on_tensor_cores(function: Callable[[Block], R], block: Block) -> R:
+def _on_tensor_cores[R](function: Callable[[Block], R], block: Block) -> R:
     with tensor_cores():
         return function(block)
 
@@ -113,7 +111,7 @@ class Objective(Problem):
     #: With this, the latest dual variables are kept, and the preconditioner and the certificate reuse them.
     cache: dict[int, tuple[object, Array]] | None = None
 
-    def caching(self) -> "Objective":
+    def caching(self) -> Objective:
         small = self.rows.has_room(self.rows.n_classes, _CACHE_BYTES)
         return replace(self, cache={} if small else None)
 
@@ -145,7 +143,7 @@ class Objective(Problem):
             self.loss, self.smoothing, transposed(weights), bias, self.origin(point.dtype), self.cache
         )
 
-    def map(self, function: Callable[[Block], R]) -> Iterator[R]:
+    def map[R](self, function: Callable[[Block], R]) -> Iterator[R]:
         return self.rows.map(partial(_on_tensor_cores, function) if self.tf32 else function)
 
     def sum(self, function: Callable[[Block], tuple[Any, ...]]) -> list[Any]:
@@ -163,14 +161,14 @@ class Objective(Problem):
         parts = self.centred(by_feature, by_class, dtype), by_class[:, None] * float(self.fit_intercept)
         return namespace(by_class).concat([cast(part, dtype) for part in parts], axis=1)
 
-    def evaluate(self, point: Array) -> "Iterate":
+    def evaluate(self, point: Array) -> Iterate:
         scorer = self.scorer(point)
         by_feature, by_class, *sums = self.sum(scorer.gradient_and_terms)
         gradient = self.gradient(by_feature, by_class, point.dtype)
         terms, penalty = Terms(*sums), self.penalty.value(point[:, :-1])
         return Iterate(self, point, scorer, terms.exact + penalty, terms.smooth + penalty, gradient, terms)
 
-    def resumed(self, smoothing: Smoothing, duals: DualPoint) -> "Objective":
+    def resumed(self, smoothing: Smoothing, duals: DualPoint) -> Objective:
         """This objective under another's smoothing, with its dual variables as any multipliers."""
         rows = self.rows.with_state(duals) if smoothing.has_multipliers else self.rows
         return replace(self, rows=rows, smoothing=smoothing)

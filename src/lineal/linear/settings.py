@@ -31,7 +31,7 @@ class Settings:
     epochs: int = 20
 
     @classmethod
-    def of(cls, loss: str | Loss, tol: Any, max_iter: Any, random_state: Any, **others: Any) -> "Settings":
+    def of(cls, loss: str | Loss, tol: Any, max_iter: Any, random_state: Any, **others: Any) -> Settings:
         """From the parameters as an estimator takes them."""
         loss = find_loss(loss)
         if random_state is None or isinstance(random_state, np.random.RandomState):
@@ -53,7 +53,7 @@ class Settings:
         if not (self.class_weight in (None, "balanced") or isinstance(self.class_weight, Mapping)):
             raise LinealError(f"class_weight must be None, 'balanced' or a dict, not {self.class_weight!r}.")
 
-    def for_labels(self, y: np.ndarray) -> "Settings":
+    def for_labels(self, y: np.ndarray) -> Settings:
         if y.ndim == 1 and not self.loss.targets.shift_invariant:
             raise DataError(
                 "The sigmoid loss needs an (n, K) matrix of zeros and ones. Use softmax for classes."

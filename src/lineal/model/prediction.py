@@ -46,7 +46,7 @@ class _Answering:
             status[~(chances.max(axis=1) >= self.least_confidence)] = "unsure"
         if self.reject:
             status[model.is_foreign(features)] = "foreign"
-        return list(map(self._record, status, order, chosen, chances))
+        return list(map(self._record, status, order, chosen, chances, strict=True))
 
     def _record(self, status: str, order: np.ndarray, chosen: np.ndarray, chances: np.ndarray) -> Record:
         model, listed = self.model, chosen[order]

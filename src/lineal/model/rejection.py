@@ -75,7 +75,7 @@ def fit_rejection(X: np.ndarray, labels: np.ndarray, groups: np.ndarray | None =
             unseen = rng.permutation(np.flatnonzero(folds[members] == fold))[:most]
             held_out += _gaussian(points[seen], weights[seen], rng).distances(X[np.sort(unseen)]).tolist()
     fitted = _gaussian(points, weights, rng)
-    return replace(fitted, threshold=_threshold(np.array(held_out), members.max() + 1, fitted))
+    return replace(fitted, threshold=_threshold(np.array(held_out), int(members.max()) + 1, fitted))
 
 
 def _gaussian(points: np.ndarray, weights: np.ndarray, rng: np.random.Generator) -> Rejection:

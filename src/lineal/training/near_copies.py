@@ -42,7 +42,7 @@ class _Links(NamedTuple):
     slack: np.ndarray
 
     @classmethod
-    def joined(cls, parts: Iterable["_Links"]) -> "_Links":
+    def joined(cls, parts: Iterable[_Links]) -> _Links:
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 

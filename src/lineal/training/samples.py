@@ -165,7 +165,7 @@ class Sample:
             )
         return len(rows)
 
-    def followed_by(self, other: "Sample") -> Self:
+    def followed_by(self, other: Sample) -> Self:
         """The rows of two samples that have features."""
         first, second = self.split, other.split
         split = Split(

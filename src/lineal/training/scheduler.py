@@ -66,4 +66,6 @@ def spread(X: np.ndarray) -> Any:
             for task, worker in zip(tasks, cycle(client.nthreads()), strict=False)
         ]
     shapes = [(part.stop - part.start, X.shape[1]) for part in parts]
-    return dask.array.concatenate(list(map(partial(dask.array.from_delayed, dtype=X.dtype), futures, shapes)))
+    return dask.array.concatenate(
+        list(map(partial(dask.array.from_delayed, dtype=X.dtype), futures, shapes, strict=True))
+    )

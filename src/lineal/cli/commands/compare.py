@@ -90,7 +90,7 @@ def _features(given: FeatureOptions, device: str) -> dict[str, Any] | None:
     return dict(zip(short if len(set(short)) == len(names) else names, chosen, strict=True))
 
 
-def _show(found: "Comparison") -> None:
+def _show(found: Comparison) -> None:
     from lineal._support.text import plain
     from lineal.cli.console import say, show_table
 

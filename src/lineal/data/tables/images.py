@@ -84,7 +84,7 @@ def _collect(table: Table, paths: list[str], found: Annotations, records: Record
     """One record for each file, from one row or several."""
     files, leaks = records.files, set()
     clashes: dict[str, int] = {}
-    rows = map(cache(Record), found.labels, found.splits, found.groups)
+    rows = map(cache(Record), found.labels, found.splits, found.groups, strict=True)
     for row, (path, record) in enumerate(zip(paths, rows, strict=True)):
         if not path or (first := files.setdefault(path, record)) == record:
             continue

@@ -87,7 +87,7 @@ def _class_attention(op: Builder, x: str, block: EncoderBlock, heads: int) -> st
 
 
 def _thirds(layer: Affine) -> list[Affine]:
-    return list(map(Affine, np.split(layer.weight, 3, axis=1), np.split(layer.bias, 3)))
+    return list(map(Affine, np.split(layer.weight, 3, axis=1), np.split(layer.bias, 3), strict=True))
 
 
 def _perceptron(op: Builder, x: str, block: EncoderBlock, model: Dinov2, up: Product, down: Product) -> str:

@@ -23,7 +23,7 @@ class Grid:
     channels_first: bool = False
 
     @classmethod
-    def find(cls, shape: tuple[int, ...], size: tuple[int, int]) -> "Grid | None":
+    def find(cls, shape: tuple[int, ...], size: tuple[int, int]) -> Grid | None:
         """For a tensor of `shape`, from an input of this (width, height)."""
         shape = shape[1:] if len(shape) > 2 and shape[0] == 1 else shape
         if len(shape) == 3:

@@ -45,7 +45,7 @@ class Normalization:
     mean: Any = (0.485, 0.456, 0.406)
     std: Any = (0.229, 0.224, 0.225)
 
-    def changed(self, mean: Any, std: Any) -> "Normalization":
+    def changed(self, mean: Any, std: Any) -> Normalization:
         """With the values that are not None."""
         return Normalization(self.mean if mean is None else mean, self.std if std is None else std)
 

@@ -55,7 +55,7 @@ def sample_rows(at: Iterate, threshold: Array, projection: Array) -> ImportanceS
     starts = np.cumsum([0] + [part.shape[0] for part in coordinates[:-1]])
     owners = np.concatenate(classes).astype(np.min_scalar_type(n_classes))
     order, counts = np.argsort(owners, kind="stable"), np.bincount(owners, minlength=n_classes)
-    filled = np.arange(max(counts.max(), 1)) < counts[:, None]
+    filled = np.arange(counts.max(initial=1)) < counts[:, None]
     places, exact = np.zeros(filled.shape, np.int64), np.zeros(filled.shape)
     places[filled] = np.concatenate([part + start for part, start in zip(rows, starts, strict=True)])[order]
     exact[filled] = np.concatenate(masses)[order]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,8 +14,6 @@ from lineal._support.parallel import map_blocks, slices
 from lineal.linear import arrays
 from lineal.linear.arrays import Array, backward, cast, dot, like, namespace
 from lineal.linear.rows.devices import memory_factor, on_gpu
-
-R = TypeVar("R")
 
 _CONVERTED_BYTES = 200 * 2**20
 # Times the memory factor, this is a quarter of a GPU. Rows that take more leave no room for copies.
@@ -73,7 +71,7 @@ class Rows(ABC):
     mapped: bool
 
     @abstractmethod
-    def map(self, function: Callable[[Block], R]) -> Iterator[R]:
+    def map[R](self, function: Callable[[Block], R]) -> Iterator[R]:
         """The function's value on each block, in order."""
 
     @abstractmethod
@@ -189,10 +187,10 @@ class ArrayRows(Rows):
             for part in self._parts
         ]
 
-    def with_features(self, X: Array) -> "ArrayRows":
+    def with_features(self, X: Array) -> ArrayRows:
         return ArrayRows(X, self.labels, self.weights, self.n_classes)
 
-    def map(self, function: Callable[[Block], R]) -> Iterator[R]:
+    def map[R](self, function: Callable[[Block], R]) -> Iterator[R]:
         return map_blocks(function, self._blocks, self.X)
 
     def take(self, indices: np.ndarray) -> Array:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from copy import copy
 from itertools import pairwise
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,8 +11,6 @@ from lineal._support.parallel import in_order
 from lineal.errors import LinealError, import_extra
 from lineal.linear.arrays import Array
 from lineal.linear.rows.blocks import ArrayRows, Block, Rows, add_up, working_dtype
-
-R = TypeVar("R")
 
 
 class _Chunk:
@@ -34,7 +32,7 @@ def _with_state(chunk: _Chunk, function: Callable[[Block], Array]) -> _Chunk:
     return _Chunk(chunk.rows.with_state(function))
 
 
-def _map(chunk: _Chunk, function: Callable[[Block], R]) -> list[R]:
+def _map[R](chunk: _Chunk, function: Callable[[Block], R]) -> list[R]:
     return list(chunk.rows.map(function))
 
 
@@ -46,7 +44,7 @@ def _take(chunk: _Chunk, indices: np.ndarray) -> np.ndarray:
     return chunk.rows.take(indices)
 
 
-def _itself(value: R) -> R:
+def _itself[R](value: R) -> R:
     return value
 
 
@@ -101,7 +99,7 @@ class ClusterRows(Rows):
         """Each result is released from its worker once it has been taken."""
         return in_order((futures.pop(0) for _ in range(len(futures))), 0)
 
-    def map(self, function: Callable[[Block], R]) -> Iterator[R]:
+    def map[R](self, function: Callable[[Block], R]) -> Iterator[R]:
         for results in self._results(self._submit(_map, function)):
             yield from results
 

@@ -19,7 +19,7 @@ class CvResults(dict[str, np.ndarray]):
             self.update({f"split{n}_accuracy": split for n, split in enumerate(self.pop("fold_accuracy").T)})
 
     @classmethod
-    def of(cls, regs: list[float], means: np.ndarray, by_fold: np.ndarray, with_score: bool) -> "CvResults":
+    def of(cls, regs: list[float], means: np.ndarray, by_fold: np.ndarray, with_score: bool) -> CvResults:
         accuracy, score, loss = means.T
         spread = by_fold.std(axis=1) if by_fold.size else accuracy
         columns = {"mean_accuracy": accuracy.clip(0, 1), "std_accuracy": spread, "mean_loss": loss.clip(0)}

@@ -109,7 +109,7 @@ class Solution:
     def gap(self) -> float:
         return self.proof.certificate.gap if self.proof else math.nan
 
-    def with_proof(self, proof: Proof) -> "Solution":
+    def with_proof(self, proof: Proof) -> Solution:
         """The history's last entry becomes the returned model's."""
         self.history.drop_last()
         self.history.record(proof.certificate.objective, proof.certificate.gap)

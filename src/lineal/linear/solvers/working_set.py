@@ -73,7 +73,7 @@ def solve(objective: Objective, start: Array, goal: Goal) -> Solution:
     """Loose rounds find the features, and may drop some. Later ones only add, so they end."""
     history, point, loose_rounds = History(), start, _LOOSE_ROUNDS
     pull, kept = _largest(objective.evaluate(start).gradient), _largest(start) > 0
-    while (size := kept.sum() + max(kept.sum(), _LEAST_SIZE)) < _MOST_SHARE * len(pull):
+    while (size := kept.sum() + max(int(kept.sum()), _LEAST_SIZE)) < _MOST_SHARE * len(pull):
         features = np.sort(np.argsort(-np.where(kept, np.inf, pull), kind="stable")[:size])
         wanted = replace(goal, tol=0.8 * goal.tol)
         if loose_rounds:

@@ -67,7 +67,7 @@ def confusion(model: Fitted, scored: Scored | None = None) -> Figure:
     side = max(2.8, len(order) * (0.38 if len(order) <= 10 else 0.3 if small else 0.125))
     figure, axes = _labelled_square(list(short_names(results.classes[order].tolist()).values()), side, font)
     _paint(axes, strength)
-    for i, j in np.argwhere(counts * small):
+    for i, j in np.argwhere(counts * small).tolist():
         color = "white" if strength[i, j] > 0.7 else "black"
         axes.text(j, i, counts[i, j], ha="center", va="center", color=color, fontsize=font)
     return figure

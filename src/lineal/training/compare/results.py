@@ -62,7 +62,7 @@ class Contender:
     def std(self, name: str = "score") -> float | None:
         return float(np.std(self.each(name), ddof=1)) if len(self.runs) > 1 else None
 
-    def against(self, other: "Contender") -> Difference:
+    def against(self, other: Contender) -> Difference:
         return paired_test(*(np.array([run.scores for run in entry.runs]) for entry in (self, other)))
 
 
