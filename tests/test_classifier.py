@@ -30,7 +30,7 @@ def test_probabilities_agree_with_scikit_learn(preprocess):
     ours = quick(preprocess=preprocess, reg=0.1, tol=1e-7).fit(images, labels)
     scaler = StandardScaler(with_std=preprocess == "standardize").fit(images.reshape(90, -1) / 255)
     X, X_new = (scaler.transform(batch.reshape(len(batch), -1) / 255) for batch in (images, new))
-    theirs = LogisticRegression(C=1 / (2 * 0.1 * 90), tol=1e-10, max_iter=1000).fit(X, labels)
+    theirs = LogisticRegression(alpha=2 * 0.1 * 90, tol=1e-10, max_iter=1000).fit(X, labels)
     np.testing.assert_allclose(
         ours.predict_proba(new),
         softmax(theirs.decision_function(X_new) / ours.temperature_, axis=1),

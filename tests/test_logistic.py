@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GroupKFold, KFold
 from sklearn.utils.estimator_checks import check_estimator
 
-from lineal import LinealError, LinealWarning, LogisticRegression, LogisticRegressionCV
+from lineal import LinealError, LogisticRegression, LogisticRegressionCV
 from lineal.logistic import fitting
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning:sklearn")
@@ -43,6 +43,20 @@ def test_c_and_weights_mean_what_they_do_in_scikit_learn(n_classes, C, fit_inter
     assert np.isnan(ours.gap_) if np.isinf(C) else ours.gap_ < 1e-8
 
 
+@pytest.mark.parametrize("alpha", [0, 1.0, 25])
+def test_alpha_means_what_it_does_in_scikit_learn(alpha):
+    X, y, weights = noisy(3, n=200)
+    ours = LogisticRegression(alpha=alpha, **EXACT).fit(X, y, weights)
+    theirs = linear_model.LogisticRegression(alpha=alpha, solver="newton-cg", tol=1e-10).fit(X, y, weights)
+    np.testing.assert_allclose(ours.coef_, theirs.coef_, atol=1e-5)
+
+
+@pytest.mark.filterwarnings("error")
+def test_c_is_read_back_as_given_and_without_a_warning():
+    search = LogisticRegressionCV(Cs=[49.0], cv=2).fit(*noisy(3)[:2])
+    assert (search.C_, search.Cs_.tolist(), search.alpha_) == (49, [49], 1 / 49)
+
+
 @pytest.mark.parametrize(("n_classes", "ratio"), [(2, 1.0), (2, 0.4), (3, 0.4)])
 def test_l1_ratio_gives_sagas_optimum(n_classes, ratio):
     X, y, weights = noisy(n_classes)
@@ -65,17 +79,21 @@ def test_l1_ratio_gives_sagas_optimum(n_classes, ratio):
     ("n_classes", "params"),
     [
         (2, {}),
-        (3, {"l1_ratios": (0,), "fit_intercept": False, "scoring": "f1_macro"}),
-        (3, {"use_legacy_attributes": False, "scoring": "neg_log_loss", "class_weight": "balanced"}),
-        (2, {"use_legacy_attributes": False, "scoring": "roc_auc", "refit": False}),
+        (2, {"use_legacy_attributes": True}),
+        (3, {"use_legacy_attributes": True, "fit_intercept": False, "scoring": "f1_macro"}),
+        (3, {"scoring": "neg_log_loss", "class_weight": "balanced"}),
+        (2, {"scoring": "roc_auc", "refit": False}),
     ],
 )
-def test_cross_validation_has_scikit_learns_attributes(n_classes, params):
+@pytest.mark.parametrize(
+    "grid", [{"Cs": [3, 0.002, 0.1]}, {"alphas": [0.3, 500, 10]}, {"alphas": 3}], ids=str
+)
+def test_cross_validation_has_scikit_learns_attributes(n_classes, params, grid):
     X, y, weights = noisy(n_classes)
     kinds = LogisticRegressionCV, linear_model.LogisticRegressionCV
-    ours, theirs = (kind(Cs=[3, 0.002, 0.1], cv=3, **params, **EXACT).fit(X, y, weights) for kind in kinds)
+    ours, theirs = (kind(**grid, cv=3, **params, **EXACT).fit(X, y, weights) for kind in kinds)
     assert ours.n_iter_.shape == theirs.n_iter_.shape
-    for name in ("coef_", "intercept_", "C_", "Cs_", "scores_", "coefs_paths_"):
+    for name in ("coef_", "intercept_", "C_", "Cs_", "alpha_", "alphas_", "scores_", "coefs_paths_"):
         found, expected = getattr(ours, name), getattr(theirs, name)
         if isinstance(expected, dict):
             assert list(found) == list(expected)
@@ -93,7 +111,7 @@ def test_folds_reach_scikit_learns_objective_and_on_large_data_only_beaten_value
     X, y, _ = noisy(10, n=600, d=30)
     fold, params = (np.arange(400), np.arange(400, 600)), {"scoring": "neg_log_loss"}
     kinds = LogisticRegressionCV, linear_model.LogisticRegressionCV
-    ours, theirs = (kind(cv=[fold], use_legacy_attributes=False, **params).fit(X, y) for kind in kinds)
+    ours, theirs = (kind(cv=[fold], **params).fit(X, y) for kind in kinds)
 
     def objectives(model):
         for W, C in zip(model.coefs_paths_[0, 0], model.Cs_, strict=True):
@@ -109,7 +127,7 @@ def test_folds_reach_scikit_learns_objective_and_on_large_data_only_beaten_value
 
 def test_groups_are_routed_to_the_splitter():
     (X, y, _), groups = noisy(3), np.arange(90) // 9
-    search = LogisticRegressionCV(Cs=2, cv=GroupKFold(2), use_legacy_attributes=False)
+    search = LogisticRegressionCV(Cs=2, cv=GroupKFold(2))
     with pytest.raises(LinealError, match="enable_metadata_routing"):
         search.fit(X, y, groups=groups)
     with config_context(enable_metadata_routing=True):
@@ -119,7 +137,7 @@ def test_groups_are_routed_to_the_splitter():
 
 
 def test_a_fold_of_one_class_predicts_that_class():
-    search = LogisticRegressionCV(Cs=2, cv=KFold(2), scoring="neg_brier_score", use_legacy_attributes=False)
+    search = LogisticRegressionCV(Cs=2, cv=KFold(2), scoring="neg_brier_score")
     np.testing.assert_allclose(search.fit(np.arange(4)[:, None], list("aabb")).scores_, -1)
 
 
@@ -146,12 +164,16 @@ def test_mistakes_are_named():
         LogisticRegressionCV(l1_ratios=[2]).fit(X, y)
     with pytest.raises(LinealError, match="Cs"):
         LogisticRegressionCV(Cs=[0]).fit(X, y)
-    with pytest.warns(LinealWarning, match="no effect"):
-        LogisticRegression(penalty="l2", l1_ratio=0.5).fit(X, y)
+    with pytest.raises(LinealError, match="alphas must be"):
+        LogisticRegressionCV(alphas=[1, -1]).fit(X, y)
+    with pytest.raises(LinealError, match="either alpha or C"):
+        LogisticRegression(alpha=2, C=3).fit(X, y)
+    with pytest.raises(LinealError, match="either alphas or Cs"):
+        LogisticRegressionCV(alphas=[2], Cs=[3]).fit(X, y)
 
 
 @pytest.mark.parametrize(
-    "estimator", [LogisticRegression(), LogisticRegressionCV(Cs=2, cv=2)], ids=["one", "cv"]
+    "estimator", [LogisticRegression(), LogisticRegressionCV(alphas=2, cv=2)], ids=["one", "cv"]
 )
 def test_scikit_learns_estimator_checks(estimator):
     with warnings.catch_warnings():

@@ -31,7 +31,7 @@ def test_figures_agree_with_scikit_learn():
     assert result.top5 == pytest.approx(reference.top_k_accuracy_score(labels, scores, k=5))
     assert result.mean_recall == pytest.approx(reference.balanced_accuracy_score(labels, predicted))
     np.testing.assert_array_equal(result.confusion, reference.confusion_matrix(labels, predicted))
-    precision, recall, _, support = reference.precision_recall_fscore_support(labels, predicted)
+    precision, recall, _, support = reference.precision_recall_fscore_support(labels, predicted, average=None)
     ours = [(c.precision, c.recall, c.n) for c in result.per_class.values()]
     np.testing.assert_allclose(ours, np.c_[precision, recall, support])
 
@@ -59,7 +59,7 @@ def test_figures_of_several_labels_agree_with_scikit_learn(seed, n_labels):
     chances = expit(scores / decision.temperature + decision.offset)
     given = chances >= decision.thresholds
     np.testing.assert_array_equal(result.confusion, reference.multilabel_confusion_matrix(truth, given))
-    frequency, stated = calibration_curve(truth.ravel(), chances.ravel(), n_bins=15)
+    frequency, stated = calibration_curve(truth.ravel(), chances.ravel(), n_bins=15, strategy="uniform")
     sizes = np.histogram(chances, 15, (0, 1))[0]
     expected = {
         "exact_match": reference.accuracy_score(truth, given),

@@ -9,14 +9,15 @@ def logistic_cv(folder, Cs, folds, X_test, y_test):
     from sklearn.linear_model import LogisticRegressionCV
 
     X, y = read(folder)
-    return lambda: LogisticRegressionCV(Cs=Cs, cv=folds, scoring="accuracy").fit(X, y).score(X_test, y_test)
+    search = LogisticRegressionCV(alphas=1 / np.asarray(Cs), cv=folds, scoring="accuracy")
+    return lambda: search.fit(X, y).score(X_test, y_test)
 
 
 def logistic(folder, C, rows):
     from sklearn.linear_model import LogisticRegression
 
     X, y = (part[rows] for part in read(folder))
-    return lambda: LogisticRegression(C=C, max_iter=1000).fit(X, y)
+    return lambda: LogisticRegression(alpha=1 / C, max_iter=1000).fit(X, y)
 
 
 def linear_svc(folder, settings):

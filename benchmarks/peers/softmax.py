@@ -23,9 +23,9 @@ class Log:
             )
 
 
-def inverse_strength(quadratic, y):
-    """scikit-learn's C. It has one row of weights for two classes."""
-    return (1 if y.max() == 1 else 0.5) / (quadratic * len(y))
+def strength_of(quadratic, y):
+    """scikit-learn's alpha. It has one row of weights for two classes."""
+    return (1 if y.max() == 1 else 2) * quadratic * len(y)
 
 
 def scikit_learn(solver):
@@ -45,7 +45,7 @@ def scikit_learn(solver):
 
             return patch.object(LinearModelLoss, name, method)
 
-        model = LogisticRegression(C=inverse_strength(quadratic, y), solver=solver, tol=1e-12)
+        model = LogisticRegression(alpha=strength_of(quadratic, y), solver=solver, tol=1e-12)
         with logged("loss", float), logged("loss_gradient", lambda result: result[0]):
             log = Log(timed)
             model.set_params(max_iter=10**5 if timed else 3).fit(X, y)
@@ -59,7 +59,7 @@ def saga(X, y, quadratic, absolute, timed):
     from sklearn.metrics import log_loss
 
     strength = 2 * quadratic + absolute
-    model = LogisticRegression(C=1 / (strength * len(y)), l1_ratio=absolute / strength, solver="saga", tol=0)
+    model = LogisticRegression(alpha=strength * len(y), l1_ratio=absolute / strength, solver="saga", tol=0)
     for epochs in 2 ** np.arange(20 if timed else 1):
         log = Log(timed)
         W = model.set_params(max_iter=int(epochs)).fit(X, y).coef_
@@ -74,7 +74,7 @@ def intelex(X, y, quadratic, absolute, timed):
     from sklearn.metrics import log_loss
     from sklearnex.linear_model import LogisticRegression
 
-    model = LogisticRegression(C=inverse_strength(quadratic, y), tol=1e-12)
+    model = LogisticRegression(C=1 / strength_of(quadratic, y), tol=1e-12)
     for iterations in np.geomspace(8, 8000, 25)[: 25 if timed else 1]:
         log = Log(timed)
         W = model.set_params(max_iter=int(iterations)).fit(X, y).coef_

@@ -22,7 +22,7 @@ def one_fold(folder: Path, fold: tuple[np.ndarray, np.ndarray]):
     from sklearn import linear_model
 
     X, y = read(folder)
-    search = linear_model.LogisticRegressionCV(cv=[fold], refit=False, use_legacy_attributes=False)
+    search = linear_model.LogisticRegressionCV(cv=[fold], refit=False)
     return lambda: search.fit(X, y).coefs_paths_[0, 0]
 
 
@@ -41,12 +41,11 @@ def run(data: Path, rows: int | None = None) -> Iterator[Row]:
     train, _ = fold = next(StratifiedKFold(FOLDS).split(X, y))
     with saved("", X, y) as problem:
         peer, theirs = timed_child(one_fold, problem.folder, fold, limit=0.9 * PEER_LIMIT)
-    note = f"C = {search.C_[0]:.2g}, gap {search.gap_:.0e}"
+    note = f"C = {search.C_:.2g}, gap {search.gap_:.0e}"
     if theirs is not None:
-        path = np.stack([by_fold[0] for by_fold in search.coefs_paths_.values()], axis=1)
         excess = [
             objective(mine, C, X[train], y[train]) / objective(other, C, X[train], y[train]) - 1
-            for mine, other, C in zip(path, theirs, search.Cs_, strict=True)
+            for mine, other, C in zip(search.coefs_paths_[0, 0], theirs, search.Cs_, strict=True)
         ]
         note += f"; objectives differ from the peer's by {min(excess):+.0e} to {max(excess):+.0e}"
     peers = {f"scikit-learn, {FOLDS} x its first fold": Timing(FOLDS * peer.seconds, peer.finished)}

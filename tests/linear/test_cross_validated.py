@@ -24,7 +24,7 @@ def test_held_out_scores_are_those_of_independent_fits(preprocessor):
     X, y = make_problem(150, 8, 3, decades=1)
     folds = StratifiedKFold(3, shuffle=True, random_state=0)
     model = LinearClassifierCV([1e-2], folds, preprocessor=preprocessor, tol=1e-12).fit(X, y)
-    peer = make_pipeline(preprocessor, LogisticRegression(C=1 / (2e-2 * 100), tol=1e-10, max_iter=9999))
+    peer = make_pipeline(preprocessor, LogisticRegression(alpha=2e-2 * 100, tol=1e-10, max_iter=9999))
     expected = cross_val_predict(peer, X, y, cv=folds, method="decision_function")
     np.testing.assert_allclose(model.held_out_scores_, expected, atol=2e-3)
     assert model.cv_results_["mean_accuracy"] == pytest.approx([np.mean(expected.argmax(1) == y)])
@@ -136,7 +136,7 @@ def test_the_dinov2_sweep_refits_at_the_chosen_c():
     np.testing.assert_allclose(model.cv_results_["C"], np.logspace(-6, 5, 45))
     assert model.cv_results_["gap"].max() <= 1e-3
     assert model.cv_results_["C"][model.cv_results_["mean_accuracy"].argmax()] == model.C_
-    peer = LogisticRegression(C=model.C_, tol=1e-10, max_iter=999).fit(X, y)
+    peer = LogisticRegression(alpha=1 / model.C_, tol=1e-10, max_iter=999).fit(X, y)
     np.testing.assert_allclose(probabilities(model.scores(X)), peer.predict_proba(X), atol=0.02)
 
 
@@ -157,7 +157,7 @@ def test_a_candidate_stops_once_its_objective_has_settled(monkeypatch):
     weakest = fits[6]
     assert weakest.history.iterations <= 10
     assert model.cv_results_["gap"][-1] == weakest.gap
-    expected = LogisticRegression(C=1e6, tol=1e-10).fit(X[:2500], y[:2500])
+    expected = LogisticRegression(alpha=1e-6, tol=1e-10).fit(X[:2500], y[:2500])
     np.testing.assert_allclose(weakest.proof.coef, expected.coef_, atol=1e-2)
 
 
@@ -232,7 +232,7 @@ def test_folds_that_share_work_and_stop_early_score_as_exact_fits_do(separation)
     X, y = make_problem(6000, 100, 8, decades=1, separation=separation)
     folds = list(StratifiedKFold(5).split(X, y))
     model = LinearClassifierCV(cv=folds).fit(X, y)
-    exact = LogisticRegression(C=1 / (2 * model.reg_ * 4800), solver="newton-cholesky")
+    exact = LogisticRegression(alpha=2 * model.reg_ * 4800, solver="newton-cholesky")
     expected = cross_val_predict(exact, X, y, cv=folds, method="predict_proba")
     ours = softmax(model.held_out_scores_, axis=1)
     assert np.mean(ours.argmax(1) == y) == pytest.approx(np.mean(expected.argmax(1) == y), abs=0.005)

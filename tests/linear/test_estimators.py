@@ -55,7 +55,7 @@ def test_offsets_and_units_do_not_move_the_optimum(blobs, change, reg):
 def test_agrees_with_scikit_learn_at_the_matching_c(n_classes):
     X, y = make_problem(200, 6, n_classes)
     ours = LinearClassifier(reg=1e-2, tol=1e-12).fit(X, y)
-    theirs = LogisticRegression(C=(1 if n_classes == 2 else 0.5) / (1e-2 * 200), tol=1e-10, max_iter=999).fit(
+    theirs = LogisticRegression(alpha=(1 if n_classes == 2 else 2) * 1e-2 * 200, tol=1e-10, max_iter=999).fit(
         X, y
     )
     np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-5)
@@ -118,7 +118,7 @@ def test_solving_in_the_span_of_the_rows_gives_the_same_optimum(monkeypatch, los
 
 def test_many_classes():
     X, y = make_problem(600, 20, 150, separation=1)
-    theirs = LogisticRegression(C=1 / (2e-2 * 600), tol=1e-8, max_iter=999).fit(X, y)
+    theirs = LogisticRegression(alpha=2e-2 * 600, tol=1e-8, max_iter=999).fit(X, y)
     model = LinearClassifier(reg=1e-2).fit(X, y)
     assert (
         -1e-7
@@ -130,7 +130,7 @@ def test_many_classes():
 def test_no_penalty_has_no_certificate():
     X, y = make_problem(200, 4, 3)
     model = LinearClassifier(reg=0).fit(X, y)
-    theirs = LogisticRegression(C=np.inf, tol=1e-10, max_iter=999).fit(X, y)
+    theirs = LogisticRegression(alpha=0, tol=1e-10, max_iter=999).fit(X, y)
     assert np.isnan(model.gap_)
     assert model.objective_ == pytest.approx(
         objective(theirs.coef_, theirs.intercept_, X, y, reg=0), rel=1e-5

@@ -21,7 +21,7 @@ def tagged(n, seed=0):
 def test_each_label_is_scikit_learns_binary_model():
     X, y, _ = tagged(300)
     model = LinearClassifier(reg=1e-2, tol=1e-10).fit(X, y)
-    peers = [LogisticRegression(C=1 / (2e-2 * 300), tol=1e-10).fit(X, column) for column in y.T]
+    peers = [LogisticRegression(alpha=2e-2 * 300, tol=1e-10).fit(X, column) for column in y.T]
     expected = np.column_stack([peer.predict_proba(X)[:, 1] for peer in peers])
     np.testing.assert_allclose(model.predict_proba(X), expected, atol=1e-4)
     np.testing.assert_array_equal(model.predict(X), expected > 0.5)

@@ -33,7 +33,7 @@ def test_a_figure_gives_a_notebook_its_picture():
 def test_curves_show_each_history_and_its_distance_from_an_independent_optimum(blobs):
     X, y = blobs
     fits = [LinearClassifier(solver=s, reg=0.01, epochs=4, tol=1e-8).fit(X, y) for s in ("gd", "sgd", "auto")]
-    peer = LogisticRegression(C=1 / (2 * 0.01 * len(y)), tol=1e-10).fit(X, y)
+    peer = LogisticRegression(alpha=2 * 0.01 * len(y), tol=1e-10).fit(X, y)
     optimum = -peer.predict_log_proba(X)[np.arange(len(y)), y].mean() + 0.01 * np.sum(peer.coef_**2)
     figure = solver_curves(fits)
     assert legend_of(figure) == ["gd", "sgd", "auto"]

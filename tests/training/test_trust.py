@@ -102,7 +102,7 @@ def test_the_calibration_error_is_that_of_scikit_learns_curve():
 
     model, (X, y) = ImageClassifier().fit(*draw(160, 1, classes=10)), draw(3000, 2, classes=10)
     confidence, results = model.predict_proba(X).max(axis=1), model.evaluate(X, y)
-    accuracy, mean = calibration_curve(model.predict(X) == y, confidence, n_bins=15)
+    accuracy, mean = calibration_curve(model.predict(X) == y, confidence, n_bins=15, strategy="uniform")
     counts = np.histogram(confidence, 15, (0, 1))[0]
     assert results.calibration_error == pytest.approx(
         np.average(abs(accuracy - mean), weights=counts[counts > 0])

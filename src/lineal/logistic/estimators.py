@@ -15,7 +15,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from lineal._support.parallel import blas_threads
-from lineal.errors import DataError, LinealError, warn
+from lineal.errors import DataError, LinealError
 from lineal.linear.examples import weigh_classes
 from lineal.linear.inputs import read_weights
 from lineal.linear.precondition.spectrum import Spectrum
@@ -35,8 +35,6 @@ class _Certified:
             raise DataError(
                 "lineal needs dense input, but X is sparse. Pass X.toarray(), or use scikit-learn's class."
             )
-        if getattr(self, "multi_class", None) == "ovr":
-            raise LinealError("For multi_class='ovr', wrap this estimator in a OneVsRestClassifier.")
         X, y = validate_data(self, X, y, dtype=[np.float64, np.float32, np.float16])
         check_classification_targets(y)
         classes, labels = np.unique(y, return_inverse=True)
@@ -54,22 +52,15 @@ class _Certified:
             beta=0.0,
             fit_intercept=bool(self.fit_intercept),
         )
-        self.classes_ = classes
+        self.classes_, self.solver_ = classes, "lineal"
         return LogisticTask(X, labels, weights, classes, settings)
 
-    def _ratios(self, given: Any) -> list[float]:
-        """The values of `l1_ratio` in force. The older parameter `penalty` overrules them."""
-        penalty = getattr(self, "penalty", "deprecated")
-        if penalty in ("l1", "l2", None):
-            if np.any(given) and np.any(np.not_equal(given, penalty == "l1")):
-                warn(f"With penalty={penalty!r}, the L1 ratio {given} has no effect.")
-            return [float(penalty == "l1")]
-        if given is None and penalty == "elasticnet":
-            raise LinealError("l1_ratio must be specified when penalty is elasticnet.")
-        ratios = np.atleast_1d(0.0 if given is None else given)
-        if not (len(ratios) and ratios.dtype.kind in "iuf" and ((ratios >= 0) & (ratios <= 1)).all()):
-            raise LinealError(f"l1_ratios must be numbers between 0 and 1, not {given!r}.")
-        return ratios.astype(float).tolist()
+    def _is_given_as(self: Any, inverse: str, strength: str, default: float) -> bool:
+        """Whether the penalty is set by its `inverse`, `C` or `Cs`, and not by `alpha` or `alphas`."""
+        given = not isinstance(getattr(self, inverse), str)
+        if given and not np.array_equal(getattr(self, strength), default):
+            raise LinealError(f"Set either {strength} or {inverse}, but not both.")
+        return given
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()  # type: ignore[misc]
@@ -95,10 +86,8 @@ class LogisticRegression(_Certified, linear_model.LogisticRegression):
             coef = self.coef_.toarray() if issparse(self.coef_) else np.asarray(self.coef_)
             if coef.shape == (task.n_outputs, task.X.shape[1]):
                 start = np.column_stack([coef, np.broadcast_to(self.intercept_, len(coef))])
-        C = np.inf if getattr(self, "penalty", "") is None else self.C
-        if self.C not in (C, 1):
-            warn(f"With penalty=None, C={self.C} has no effect.")
-        fit, iterations = task.fit(C, self._ratios(self.l1_ratio)[0], start)
+        C = self.C if self._is_given_as("C", "alpha", 1.0) else float(_reciprocal(self.alpha))
+        fit, iterations = task.fit(C, float(self.l1_ratio), start)
         self.coef_, self.intercept_, self.gap_ = fit.coef, fit.intercept, fit.gap
         self.n_iter_ = np.array([iterations], np.int32)
         return self
@@ -112,44 +101,56 @@ class LogisticRegressionCV(_Certified, linear_model.LogisticRegressionCV):
     gap_ : The final objective is proven to be within this share of the least possible. NaN without `refit`.
     """
 
-    C_: Any
+    alpha_: Any
+    _C_: Any
     l1_ratio_: Any
     scores_: Any
     coefs_paths_: Any
 
+    @property
+    def C_(self) -> Any:
+        return self._C_
+
+    @property
+    def Cs_(self) -> np.ndarray:
+        return self._Cs_
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
-        task = self._read(X, y, sample_weight)
-        given = None if isinstance(self.l1_ratios, str) else self.l1_ratios
-        ratios, Cs = self._ratios(given), _grid(self.Cs)
+        task, ratios = self._read(X, y, sample_weight), _ratios(self.l1_ratios)
+        as_C = self._is_given_as("Cs", "alphas", 10)
+        grid = _grid(self.Cs if as_C else self.alphas, as_C)
+        alphas, Cs = (_reciprocal(grid), grid) if as_C else (grid, _reciprocal(grid))
         paths, scores, n_iter = self._cross_validate(task, Cs, ratios, sample_weight, params)
         # Of equal scores, the first C wins, and then the first ratio.
         by_C = scores.swapaxes(1, 2).reshape(len(scores), -1)
         best = by_C.sum(axis=0).argmax().repeat(len(scores)) if self.refit else by_C.argmax(axis=1)
         at_C, at_ratio = np.divmod(best, len(ratios))
         model, self.gap_ = paths[np.arange(len(scores)), at_ratio, at_C].mean(axis=0), np.nan
-        C, ratio = (float(v[0] if self.refit else v.mean()) for v in (Cs[at_C], np.array(ratios)[at_ratio]))
+        chosen, ratio = (float(v[0] if self.refit else v.mean()) for v in (grid[at_C], ratios[at_ratio]))
+        alpha, C = (float(_reciprocal(chosen)), chosen) if as_C else (chosen, float(_reciprocal(chosen)))
         if self.refit:
             fit = task.fit(C, ratio, model)[0]
             model, self.gap_ = np.column_stack([fit.coef, fit.intercept]).astype(np.float64), fit.gap
         self.coef_, self.intercept_ = np.ascontiguousarray(model[:, :-1]), model[:, -1].copy()
-        self.Cs_, self.l1_ratios_ = Cs, np.array([None] if given is None else ratios)
-        self.C_, self.l1_ratio_, self.scores_, self.n_iter_ = C, ratio, scores, n_iter
+        self.alphas_, self._Cs_, self.l1_ratios_ = alphas, Cs, ratios
+        self.alpha_, self._C_, self.l1_ratio_, self.scores_, self.n_iter_ = alpha, C, ratio, scores, n_iter
         self.coefs_paths_ = paths if self.fit_intercept else paths[..., :-1]
-        if getattr(self, "use_legacy_attributes", None) not in (False, np.False_):
-            self._use_legacy_shapes(has_ratios=given is not None)
+        if self.use_legacy_attributes not in (False, "deprecated"):
+            self._use_legacy_shapes()
         return self
 
     def _cross_validate(
         self,
         task: LogisticTask,
         Cs: np.ndarray,
-        ratios: list[float],
+        ratios: np.ndarray,
         sample_weight: Any,
         params: dict[str, Any],
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Weights with intercepts, scores and iterations, each by fold, ratio and C."""
         y = task.classes[task.labels]
-        for_splitter, for_scorer = self._routed(sample_weight, params)
+        weights = sample_weight if self.class_weight is None else task.weights
+        for_splitter, for_scorer = self._routed(weights, params)
         folds = list(check_cv(self.cv, y, classifier=True).split(task.X, y, **for_splitter))
         shape = len(folds), len(ratios), len(Cs)
         paths = np.empty((*shape, task.n_outputs, task.X.shape[1] + 1))
@@ -158,7 +159,7 @@ class LogisticRegressionCV(_Certified, linear_model.LogisticRegressionCV):
             spectrum = Spectrum(task.rows(), task.settings.fit_intercept, 0, n_fits=scores.size)
             for fold, (train, test) in enumerate(folds):
                 part, judge = task.take(train), self._judge(task, test, for_scorer)
-                for column, ratio in enumerate(ratios):
+                for column, ratio in enumerate(ratios.tolist()):
                     for index, model, score, iterations in walk(
                         part, ratio, Cs, spectrum, judge, self.max_iter
                     ):
@@ -192,31 +193,46 @@ class LogisticRegressionCV(_Certified, linear_model.LogisticRegressionCV):
         }
 
         def judge(model: np.ndarray, C: float) -> float:
-            fitted = LogisticRegression(C=C)
+            fitted = LogisticRegression(alpha=1 / C)
             fitted.classes_, fitted.coef_, fitted.intercept_ = task.classes, model[:, :-1], model[:, -1]
             return float(scorer(fitted, X, y, **metadata))
 
         return judge
 
-    def _use_legacy_shapes(self, has_ratios: bool) -> None:
-        """A value for each class. The axis of the ratios follows that of C, if any were given."""
+    def _use_legacy_shapes(self) -> None:
+        """A value for each class. The axis of the ratios follows that of the penalties."""
         names = self.classes_[1:] if len(self.classes_) == 2 else self.classes_
-
-        def arranged(values: np.ndarray) -> np.ndarray:
-            return values.swapaxes(1, 2) if has_ratios else values[:, 0]
-
-        self.scores_ = {name: arranged(self.scores_).copy() for name in names}
-        self.coefs_paths_ = {name: arranged(self.coefs_paths_[..., k, :]) for k, name in enumerate(names)}
-        self.n_iter_ = arranged(self.n_iter_)[None]
-        self.C_ = np.full(len(names), self.C_)
-        self.l1_ratio_ = np.full(len(names), self.l1_ratio_ if has_ratios or not self.refit else None)
+        scores, paths = self.scores_.swapaxes(1, 2), self.coefs_paths_.swapaxes(1, 2)
+        self.scores_ = {name: scores.copy() for name in names}
+        self.coefs_paths_ = {name: paths[..., k, :] for k, name in enumerate(names)}
+        self.n_iter_ = self.n_iter_.swapaxes(1, 2)[None]
+        self.alpha_, self._C_, self.l1_ratio_ = (
+            np.full(len(names), value) for value in (self.alpha_, self._C_, self.l1_ratio_)
+        )
 
 
-def _grid(Cs: Any) -> np.ndarray:
-    grid = np.logspace(-4, 4, int(Cs)) if isinstance(Cs, Integral) else np.array(Cs, float)
-    if grid.ndim != 1 or not len(grid) or not (grid > 0).all():
-        raise LinealError(f"Cs must be a count, or a list of numbers above 0, not {Cs!r}.")
+def _reciprocal(values: Any) -> Any:
+    with np.errstate(divide="ignore"):
+        return np.divide(1.0, values)
+
+
+def _grid(given: Any, as_C: bool) -> np.ndarray:
+    """A count gives values from the strongest penalty to the weakest."""
+    if isinstance(given, Integral):
+        return np.logspace(*((-4, 4) if as_C else (4, -4)), int(given))
+    grid = np.array(given, float)
+    if grid.ndim != 1 or not len(grid) or not ((grid if as_C else _reciprocal(grid)) > 0).all():
+        name, allowed = ("Cs", "numbers above 0") if as_C else ("alphas", "finite numbers from 0 up")
+        raise LinealError(f"{name} must be a count, or a list of {allowed}, not {given!r}.")
     return grid
+
+
+def _ratios(given: Any) -> np.ndarray:
+    ratios = np.atleast_1d(given)
+    numeric = ratios.ndim == 1 and len(ratios) and ratios.dtype.kind in "iuf"
+    if not (numeric and ((ratios >= 0) & (ratios <= 1)).all()):
+        raise LinealError(f"l1_ratios must be numbers between 0 and 1, not {given!r}.")
+    return ratios.astype(float)
 
 
 def _told(scorer: Any, classes: np.ndarray) -> Any:
