@@ -13,14 +13,19 @@ from benchmarks.harness import Timing
 from benchmarks.peers import softmax
 
 _REPORT = re.compile(r"primal objective: ([\d.e+-]+), time: ([\d.e+-]+)")
+# cyanure has no build for Python 3.14, and intelex does not run with scikit-learn 1.10. These two run in the
+# interpreter that the variable PEERS_PYTHON names.
+_OLDER_PEERS = "cyanure", "intelex"
 _PROCESSES = multiprocessing.get_context("forkserver")
 _PROCESSES.set_forkserver_preload(["benchmarks.peers.softmax", "sklearn.linear_model", "torch._dynamo"])
 
 
-def _run(pipe: Any, *arguments: Any) -> None:
+def _run(pipe: Any, peer: str, python: str, *arguments: Any) -> None:
     os.dup2(pipe.fileno(), sys.stdout.fileno())  # cyanure logs from C++.
     os.dup2(pipe.fileno(), sys.stderr.fileno())
-    softmax.main(*arguments)
+    if peer in _OLDER_PEERS:
+        os.execv(python, [python, "-P", softmax.__file__, peer, *map(str, arguments)])
+    softmax.main(peer, *arguments)
 
 
 def chase(
@@ -28,7 +33,8 @@ def chase(
 ) -> Timing:
     """The peer is credited with the time of its last report before it arrived, which can only favour it."""
     ours, theirs = _PROCESSES.Pipe(duplex=False)
-    process = _PROCESSES.Process(target=_run, args=(theirs, peer, problem, quadratic, absolute))
+    python = os.environ.get("PEERS_PYTHON", sys.executable)
+    process = _PROCESSES.Process(target=_run, args=(theirs, peer, python, problem, quadratic, absolute))
     process.start()
     theirs.close()
     # The limit is on the peer's own clock, which leaves out cyanure's logging and any earlier runs.

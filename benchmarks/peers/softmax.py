@@ -4,9 +4,11 @@ The penalty is `sum (quadratic W^2 + absolute |W|)`. Lines follow cyanure's own 
 process. Each peer first fits a few rows, so that no first-call cost is counted.
 """
 
+import sys
 import time
 import warnings
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -145,3 +147,7 @@ def main(name, folder, *coefficients):
     PEERS[name](X[few, :64].copy(), y[few], *coefficients, timed=False)
     print("started", flush=True)
     PEERS[name](X, y, *coefficients, timed=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], Path(sys.argv[2]), *map(float, sys.argv[3:]))
