@@ -1,6 +1,7 @@
 """Imports run one way, no class name is used twice, and modules load on first use."""
 
 import ast
+import inspect
 import re
 import subprocess
 import sys
@@ -79,3 +80,11 @@ def test_modules_load_on_first_use():
         "import lineal.model.file, lineal.model.prediction; assert 'sklearn' not in sys.modules"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_public_signatures_can_be_read():
+    """Reading one evaluates its annotations, so a name that only type checkers import must be quoted."""
+    public = [getattr(lineal, name) for name in lineal.__all__]
+    methods = [method for kind in filter(inspect.isclass, public) for method in vars(kind).values()]
+    signatures = [inspect.signature(function) for function in filter(inspect.isfunction, public + methods)]
+    assert "Exported" in [signature.return_annotation for signature in signatures]
