@@ -20,10 +20,11 @@ _PROCESSES = multiprocessing.get_context("forkserver")
 _PROCESSES.set_forkserver_preload(["benchmarks.peers.softmax", "sklearn.linear_model", "torch._dynamo"])
 
 
-def _run(pipe: Any, peer: str, python: str, *arguments: Any) -> None:
+def _run(pipe: Any, peer: str, *arguments: Any) -> None:
     os.dup2(pipe.fileno(), sys.stdout.fileno())  # cyanure logs from C++.
     os.dup2(pipe.fileno(), sys.stderr.fileno())
     if peer in _OLDER_PEERS:
+        python = os.environ.get("PEERS_PYTHON", sys.executable)
         os.execv(python, [python, "-P", softmax.__file__, peer, *map(str, arguments)])
     softmax.main(peer, *arguments)
 
@@ -33,8 +34,7 @@ def chase(
 ) -> Timing:
     """The peer is credited with the time of its last report before it arrived, which can only favour it."""
     ours, theirs = _PROCESSES.Pipe(duplex=False)
-    python = os.environ.get("PEERS_PYTHON", sys.executable)
-    process = _PROCESSES.Process(target=_run, args=(theirs, peer, python, problem, quadratic, absolute))
+    process = _PROCESSES.Process(target=_run, args=(theirs, peer, problem, quadratic, absolute))
     process.start()
     theirs.close()
     # The limit is on the peer's own clock, which leaves out cyanure's logging and any earlier runs.

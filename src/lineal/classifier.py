@@ -224,7 +224,7 @@ class ImageClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         write_report(self.result_, path, None if data is None else self.score_data(data))
 
-    def export(self, path: str | os.PathLike[str]) -> "Exported":  # noqa: UP037
+    def export(self, path: str | os.PathLike[str]) -> "Exported":  # noqa: UP037 (not imported at run time)
         """Write an ONNX file. The result says whether the features are inside it."""
         from lineal.model.export import export_model
 

@@ -65,7 +65,8 @@ def spread(X: np.ndarray) -> Any:
             client.submit(task, workers=[worker], allow_other_workers=True, pure=False)
             for task, worker in zip(tasks, cycle(client.nthreads()), strict=False)
         ]
-    shapes = [(part.stop - part.start, X.shape[1]) for part in parts]
-    return dask.array.concatenate(
-        list(map(partial(dask.array.from_delayed, dtype=X.dtype), futures, shapes, strict=True))
-    )
+    chunks = [
+        dask.array.from_delayed(future, (part.stop - part.start, X.shape[1]), X.dtype)
+        for future, part in zip(futures, parts, strict=True)
+    ]
+    return dask.array.concatenate(chunks)
